@@ -1,0 +1,199 @@
+"""Reads one raw reply: names its wrappers, then gives its JSON value or the one reason it has none."""
+
+import json
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from repairwatch.core.result import Error, ParseCause, Wrapper
+from repairwatch.core.scanner import Kind, Piece, canonical, pieces, scan_value
+
+# Raise this with any change to how a reply is judged. It starts new baselines, so the change is not read as drift.
+READER_VERSION = 1
+
+_CUT_OFF_REASONS = frozenset({"length", "model_length", "max_tokens"})
+_ESCAPE = re.compile("[\x1b\x9b\x9d]")
+_BOM = re.compile(r"\s*+\ufeff++")
+_OPENING_TAG = re.compile(r"<(?:think|thinking|thought)\s*+>", re.IGNORECASE)
+_LEADING_TAG = re.compile(rf"\s*+{_OPENING_TAG.pattern}", re.IGNORECASE)
+_FENCE = re.compile(r"`{3,}+|~{3,}+")
+_TAGGED_FENCE = re.compile(rf"(?:{_FENCE.pattern})(?:[ \t]*+[A-Za-z][\w+.-]*+(?=\s|\Z))?")
+_CLOSING_FENCE = re.compile(r"\s*+(?:`++|~++)")
+_FENCE_INFO = re.compile(r"[^\n]*+\n|\s*+[\w+.-]*+")
+_END_OF_TURN = re.compile(r"<[|｜][^<>\s]{1,40}[|｜]>|</s>|<end_of_turn>|<eos>")
+_SCALAR_START = re.compile(rf'\s*+(?:(?:{_FENCE.pattern})[\w+.-]*+\s*+)?(?=["\d-]|true|false|null)')
+
+
+class Mark(NamedTuple):
+    """Where in the raw text a wrapper stands."""
+
+    wrapper: Wrapper
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A value, or a cause with its error."""
+
+    marks: tuple[Mark, ...] = ()
+    value: Any = None
+    cause: ParseCause | None = None
+    error: Error | None = None
+
+    @property
+    def wrappers(self) -> tuple[Wrapper, ...]:
+        found = {mark.wrapper for mark in self.marks}
+        return tuple(wrapper for wrapper in Wrapper if wrapper in found) if found else ()
+
+
+def read(text: str, finish_reason: str | None = None, *, expect_array: bool = False) -> Reading:
+    """Judge the form of a reply. The JSON is never mended; the first cause that applies wins."""
+    marks: list[Mark] = []
+
+    def failure(cause: ParseCause, message: str, position: int | None = None) -> Reading:
+        return Reading(tuple(marks), cause=cause, error=Error("$", message, position))
+
+    if escape := _ESCAPE.search(text):
+        return failure(ParseCause.CONTROL_SEQUENCE, "raw terminal escape byte", escape.start())
+
+    start = 0
+    if bom := _BOM.match(text):
+        start = bom.end()
+        marks.append(Mark(Wrapper.BOM, 0, start))
+
+    body, found = _after_reasoning(text, start)
+    if body is None:
+        marks.append(Mark(Wrapper.REASONING, start, len(text)))
+        return failure(ParseCause.TRUNCATED, "the text ends inside the reasoning", len(text))
+    if body > start:
+        marks.append(Mark(Wrapper.REASONING, start, body))
+
+    answers = _answers(text, body, found, expect_array)
+    marks += _surroundings(text, body, answers)
+    cut = next((piece for piece in (*answers[-1:], *found[-1:]) if piece.kind is Kind.CUT), None)
+    if cut:
+        return failure(ParseCause.TRUNCATED, cut.problem, len(text))
+    if (finish_reason or "").lower() in _CUT_OFF_REASONS and not (
+        answers and answers[0].kind is Kind.WHOLE and _only_fence_follows(text, answers[0].end)
+    ):
+        return failure(ParseCause.TRUNCATED, "the reply was cut off at the token limit", len(text))
+    if not answers:
+        if _END_OF_TURN.sub("", _TAGGED_FENCE.sub("", text[body:])).strip("`~ \t\r\n").strip():
+            return failure(ParseCause.NO_JSON, "there is no JSON in the reply")
+        return failure(ParseCause.EMPTY, "the reply is empty")
+
+    first, *others = answers
+    if others:
+        identity = _identity(text, first)
+        if rival := next((piece for piece in others if _identity(text, piece) != identity), None):
+            return failure(ParseCause.AMBIGUOUS, "there is a second, different JSON value", rival.start)
+        marks += [Mark(Wrapper.REPEAT, piece.start, piece.end) for piece in others]
+    if duplicate := next((piece.duplicate for piece in answers if piece.duplicate), None):
+        key, position = duplicate
+        return failure(ParseCause.DUPLICATE_KEY, f"the key {_quote(key[:60])} appears twice", position)
+    if first.kind is Kind.BROKEN:
+        near = text[first.problem_at : first.problem_at + 20]
+        return failure(ParseCause.SYNTAX, f"{first.problem} at {_quote(near)}", first.problem_at)
+    return Reading(tuple(marks), json.loads(text[first.start : first.end]))
+
+
+def _after_reasoning(text: str, start: int) -> tuple[int | None, list[Piece]]:
+    """Where the answer may begin, and the pieces from there on. None if the reasoning never ends."""
+    opened = _LEADING_TAG.match(text, start) is not None
+    found = list(pieces(text, start, in_reasoning=opened))
+    tags = [index for index, piece in enumerate(found) if piece.kind is Kind.CLOSING_TAG]
+    if tags and not opened and _reasons_afterwards(text, found, tags):
+        return start, found[: tags[0]]
+    if tags:
+        start, found = found[tags[-1]].end, found[tags[-1] + 1 :]
+    elif opened:
+        return None, []
+    lines_before_answer = text[start : found[0].start if found else None].split("\n")
+    if any(_LEADING_TAG.match(line) for line in lines_before_answer):
+        return None, []
+    return start, found
+
+
+def _reasons_afterwards(text: str, found: list[Piece], tags: list[int]) -> bool:
+    """A block that opens after the answer, with no JSON behind it, is a trailer and not leading reasoning."""
+    first = found[0]
+    return (
+        tags[0] > 0
+        and tags[-1] == len(found) - 1
+        and not _OPENING_TAG.search(text, 0, first.start)
+        and _OPENING_TAG.search(text, first.end, found[1].start) is not None
+    )
+
+
+def _answers(text: str, body: int, found: list[Piece], expect_array: bool) -> list[Piece]:
+    """The pieces that are offered as the answer, as opposed to brackets in prose."""
+    if scalar_start := _SCALAR_START.match(text, body):
+        scalar = scan_value(text, scalar_start.end())
+        if scalar.kind is Kind.WHOLE and _only_fence_follows(text, scalar.end):
+            return [scalar]
+        if scalar.kind is Kind.CUT and text[scalar.start] == '"':
+            return [scalar]
+    if major := [piece for piece in found if not piece.minor]:
+        return major
+    if expect_array and (arrays := [piece for piece in found if text[piece.start] == "["]):
+        return arrays
+    if objects := [piece for piece in found if text[piece.start] != "["]:
+        return objects[:2]  # one more is enough to tell a repeat from a rival
+    if len(found) == 1:
+        before = text[body : found[0].start]
+        is_alone = not before.strip() and not text[found[0].end :].strip()
+        if is_alone or (_FENCE.search(before) and _CLOSING_FENCE.match(text, found[0].end)):
+            return found
+    return []
+
+
+def _surroundings(text: str, body: int, answers: list[Piece]) -> list[Mark]:
+    """Name what stands before, between and after the answers."""
+    if not answers:
+        return [Mark(Wrapper.FENCE, *fence.span()) for fence in _TAGGED_FENCE.finditer(text, body)]
+    first, last = answers[0], answers[-1]
+    opening = _opening_fence(text, body, first)
+    closing = _CLOSING_FENCE.match(text, last.end) or _FENCE.search(text, last.end)
+    fences = []
+    if opening:
+        fences += [opening, closing.span()] if closing else [opening]
+    for left, right in pairwise(answers):
+        fences += [fence.span() for fence in _TAGGED_FENCE.finditer(text, left.end, right.start)]
+    if closing and not opening and len(fences) % 2:
+        fences.append(closing.span())
+    marks = [Mark(Wrapper.FENCE, *span) for span in fences]
+
+    position = body
+    for start, end in sorted([*fences, *((piece.start, piece.end) for piece in answers), (len(text), len(text))]):
+        if text[position:start].strip():
+            marks.append(Mark(Wrapper.PREAMBLE if start <= first.start else Wrapper.TRAILER, position, start))
+        position = end
+    return marks
+
+
+def _opening_fence(text: str, body: int, answer: Piece) -> tuple[int, int] | None:
+    """The span of the fence that is open where the answer begins, with its tag."""
+    fences = list(_FENCE.finditer(text, body, answer.start))
+    if fences:
+        info = _FENCE_INFO.match(text, fences[-1].end(), answer.start)
+        end = info.end() if info else fences[-1].end()
+        encloses = not text[end : answer.start].strip() and _CLOSING_FENCE.match(text, answer.end)
+        return (fences[-1].start(), end) if len(fences) % 2 or encloses else None
+    ticks = len(text[body : answer.start].rstrip("`")) + body
+    return (ticks, answer.start) if ticks < answer.start and text.startswith("`", answer.end) else None
+
+
+def _only_fence_follows(text: str, position: int) -> bool:
+    closing = _CLOSING_FENCE.match(text, position)
+    return not text[closing.end() if closing else position :].strip()
+
+
+def _identity(text: str, piece: Piece) -> Any:
+    source = text[piece.start : piece.end]
+    return canonical(json.loads(source)) if piece.kind is Kind.WHOLE else (Kind.BROKEN, source.strip())
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

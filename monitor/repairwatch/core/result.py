@@ -1,0 +1,161 @@
+"""The values that travel through repairwatch: replies, diagnoses, attempts and results."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+PREVIEW_LENGTH = 200
+_FENCE_START = re.compile(r"[\s\ufeff]*+(?:```|~~~)")
+
+
+class Outcome(StrEnum):
+    VALID = "valid"
+    EXHAUSTED = "validation_budget_exhausted"
+    UNAVAILABLE = "unavailable"
+
+
+class Verdict(StrEnum):
+    """How one attempt ended: it passed, it failed at a stage, or there was no reply to judge."""
+
+    VALID = "valid"
+    PARSE = "parse"
+    VALIDATION = "validation"
+    UNAVAILABLE = "unavailable"
+
+
+class Wrapper(StrEnum):
+    BOM = "bom"
+    REASONING = "reasoning"
+    PREAMBLE = "preamble"
+    FENCE = "fence"
+    REPEAT = "repeat"
+    TRAILER = "trailer"
+
+
+class ParseCause(StrEnum):
+    CONTROL_SEQUENCE = "control_sequence"
+    TRUNCATED = "truncated"
+    EMPTY = "empty"
+    NO_JSON = "no_json"
+    AMBIGUOUS = "ambiguous"
+    DUPLICATE_KEY = "duplicate_key"
+    SYNTAX = "syntax"
+
+
+class ValidationCause(StrEnum):
+    TYPE = "type"
+    ENUM = "enum"
+    REQUIRED = "required"
+    ADDITIONAL_PROPERTY = "additional_property"
+    CONSTRAINT = "constraint"
+    SCHEMA_ECHO = "schema_echo"
+
+
+class UnavailableCause(StrEnum):
+    RATE_LIMITED = "rate_limited"
+    QUOTA_EXHAUSTED = "quota_exhausted"
+    AUTH = "auth"
+    MODEL_NOT_FOUND = "model_not_found"
+    BAD_REQUEST = "bad_request"
+    TIMEOUT = "timeout"
+    CONNECTION = "connection"
+    SERVER_ERROR = "server_error"
+    BAD_ENVELOPE = "bad_envelope"
+
+
+Cause = ParseCause | ValidationCause | UnavailableCause
+CAUSES: dict[str, Cause] = {cause.value: cause for cause in (*ParseCause, *ValidationCause, *UnavailableCause)}
+# Another call cannot succeed until someone acts or the period ends.
+BLOCKING_CAUSES = (UnavailableCause.AUTH, UnavailableCause.MODEL_NOT_FOUND, UnavailableCause.QUOTA_EXHAUSTED)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a model said, untouched, with whatever the endpoint told us about it."""
+
+    text: str
+    finish_reason: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    fingerprint: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self.text)
+
+    @property
+    def preview(self) -> str:
+        return self.text[:PREVIEW_LENGTH]
+
+    @property
+    def fence_start(self) -> bool:
+        """Whether the reply opens with a Markdown fence."""
+        return _FENCE_START.match(self.text) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Unavailable:
+    """A call that brought no reply to judge. `retry_after` is the wait the provider asked for, in seconds."""
+
+    cause: UnavailableCause
+    detail: str = ""
+    status: int | None = None
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    """One thing wrong with a reply. `path` reads `$.components[1]`; `position` is an offset into the raw text."""
+
+    path: str
+    message: str
+    position: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """The judgement of one reply. `causes` is in alphabetical order, and `record` is set only when valid."""
+
+    verdict: Verdict
+    causes: tuple[Cause, ...] = ()
+    wrappers: tuple[Wrapper, ...] = ()
+    errors: tuple[Error, ...] = ()
+    record: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One call and its judgement. Exactly one of `reply` and `unavailable` is set. Times are in seconds."""
+
+    number: int
+    prompt: str
+    reply: Reply | None
+    unavailable: Unavailable | None
+    verdict: Verdict
+    causes: tuple[Cause, ...]
+    wrappers: tuple[Wrapper, ...]
+    errors: tuple[Error, ...]
+    started: float
+    latency: float
+
+    @property
+    def cause(self) -> Cause | None:
+        """The cause this attempt is counted under."""
+        return self.causes[0] if self.causes else None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How one ticket ended, with the whole trail."""
+
+    outcome: Outcome
+    record: Any
+    attempts: tuple[Attempt, ...]
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the ticket ended without a record; None when it has one."""
+        return self.attempts[-1].cause

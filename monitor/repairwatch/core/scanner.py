@@ -1,0 +1,201 @@
+"""Finds the JSON-like pieces of a text in linear time, knowing where strings begin and end."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+MAX_DEPTH = 100
+MAX_NUMBER_LENGTH = 400
+
+CLOSING_TAG = re.compile(r"</(?:think|thinking|thought)\s*+>", re.IGNORECASE)
+
+_SPACE = re.compile(r"[ \t\r\n]*+")
+_STRING_START = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
+_CUT_ESCAPE = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
+_NUMBER = r"-?(?:0|[1-9][0-9]*+)"
+_ATOM = re.compile(rf"true|false|null|{_NUMBER}(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?")
+_CUT_ATOM = re.compile(rf"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|-|{_NUMBER}(?:\.|(?:\.[0-9]++)?[eE][+-]?))\Z")
+_OPENER = re.compile(rf"[{{\[｛]|{CLOSING_TAG.pattern}", re.IGNORECASE)
+_OPENERS = re.compile(r"[{\[｛][\s{\[｛]*+")
+# What follows the braces of an attempt at an object, and not those of a {placeholder}.
+_FIRST_KEY = re.compile(r"""["'“”‘’＂]|\\+[nrt"]|//|/\*|#\s|[\w$`-]++["']?[ \t]*+[:：=]|[,.…]++\s*+["']""")
+_LOOSE_TOKEN = re.compile(
+    r"""\\.|"(?:[^"\\\n]++|\\.)*+"|(?<![\w'])'(?:[^'\\\n]++|\\.)*+'|[{}\[\]｛｝]|^[ \t]*+(?:```|~~~)|"""
+    + CLOSING_TAG.pattern,
+    re.IGNORECASE | re.MULTILINE,
+)
+_MEMBER_POSITION = re.compile(r"""(?:["'”]\s*[:：]|[,，\[{])\s*\Z""")
+_ANSWER_FOLLOWS = re.compile(r'\s*+(?:[`~]{3,}+\w*+\s*+)?\{\s*+"\w')
+_QUOTED_MEMBER = re.compile(r"""["'”’＂]\s*+[:：]|[:：=]\s*+["'“‘\[]|,""")
+
+
+class Kind(Enum):
+    WHOLE = auto()
+    CUT = auto()  # well formed up to the end of the text
+    BROKEN = auto()
+    CLOSING_TAG = auto()
+
+
+@dataclass(slots=True)
+class Piece:
+    """A stretch of the text. A `minor` one, such as `[1]` or `{}`, is prose when a real answer stands beside it."""
+
+    kind: Kind
+    start: int
+    end: int
+    minor: bool = False
+    problem: str = ""
+    problem_at: int = 0
+    duplicate: tuple[str, int] | None = None
+
+
+def pieces(text: str, start: int, *, in_reasoning: bool = False) -> Iterator[Piece]:
+    """Every top-level object, array and closing reasoning tag from `start` on. Nothing nested is yielded."""
+    position = start
+    while opener := _OPENER.search(text, position):
+        if text.startswith("{}", opener.start()):
+            position = opener.end() + 1
+            yield Piece(Kind.WHOLE, opener.start(), position, minor=True)
+            continue
+        if opener[0][0] == "<":
+            in_reasoning = False
+            position = opener.end()
+            yield Piece(Kind.CLOSING_TAG, opener.start(), position)
+            continue
+        piece = scan_value(text, opener.start())
+        if piece.kind is Kind.BROKEN and not _widen(text, piece, in_reasoning):
+            position = piece.end
+            continue
+        if piece.kind is Kind.CUT and (tag := _tag_in(text, piece.start, piece.end, in_reasoning)):
+            piece.kind, piece.end = Kind.BROKEN, tag
+        position = piece.end
+        yield piece
+
+
+def scan_value(text: str, start: int) -> Piece:
+    """Follow strict JSON from `start` to the end of one value, the end of the text, or the first mistake."""
+    piece = Piece(Kind.WHOLE, start, start, minor=True)
+    open_keys: list[set[str] | None] = []  # an entry per open container; None for an array
+    position, expect, may_close = start, "value", False
+
+    def stop(kind: Kind, at: int, problem: str) -> Piece:
+        piece.kind, piece.problem, piece.problem_at = kind, problem, at
+        piece.end = len(text) if kind is Kind.CUT else at
+        return piece
+
+    while open_keys or expect != "comma":
+        position = _skip(_SPACE, text, position)
+        if position == len(text):
+            return stop(Kind.CUT, position, "the text ends inside the JSON")
+        char, after = text[position], position + 1
+        keys = open_keys[-1] if open_keys else None
+        closer = "]" if keys is None else "}"
+        if char == closer and (may_close or expect == "comma"):
+            open_keys.pop()
+            expect = "comma"
+        elif expect == "comma":
+            if char != ",":
+                return stop(Kind.BROKEN, position, f"expected , or {closer}")
+            expect = "value" if keys is None else "key"
+        elif expect == "colon":
+            if char != ":":
+                return stop(Kind.BROKEN, position, "expected :")
+            expect, piece.minor = "value", False
+        elif char == '"':
+            after = _skip(_STRING_START, text, position)
+            if _CUT_ESCAPE.match(text, after):
+                return stop(Kind.CUT, len(text), "the text ends inside a string")
+            if text[after] != '"':
+                problem = "invalid escape" if text[after] == "\\" else "raw line break or control character"
+                return stop(Kind.BROKEN, after, f"{problem} in a string")
+            after += 1
+            if expect == "key" and keys is not None:
+                key = json.loads(text[position:after])
+                if key in keys and piece.duplicate is None:
+                    piece.duplicate = (key, position)
+                keys.add(key)
+            expect = "colon" if expect == "key" else "comma"
+        elif expect == "key":
+            problem = "trailing comma" if char == "}" else "expected a key in straight double quotes"
+            return stop(Kind.BROKEN, position, problem)
+        elif char in "{[":
+            if len(open_keys) == MAX_DEPTH:
+                piece.minor = False
+                return stop(Kind.BROKEN, position, f"nested more than {MAX_DEPTH} levels deep")
+            open_keys.append(set() if char == "{" else None)
+            position, expect, may_close = after, "key" if char == "{" else "value", True
+            continue
+        elif _CUT_ATOM.match(text, position):
+            return stop(Kind.CUT, len(text), "the text ends inside a value")
+        elif atom := _ATOM.match(text, position):
+            if char not in "tfn" and (len(atom[0]) > MAX_NUMBER_LENGTH or math.isinf(float(atom[0]))):
+                return stop(Kind.BROKEN, position, "number out of range")
+            after, expect = atom.end(), "comma"
+        else:
+            return stop(Kind.BROKEN, position, "trailing comma" if char == "]" else "expected a JSON value")
+        position, may_close = after, False
+    piece.end = position
+    return piece
+
+
+def canonical(value: Any) -> Any:
+    """A form in which JSON values are equal by value: 1 equals 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, canonical(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(canonical(item) for item in value)
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _widen(text: str, piece: Piece, in_reasoning: bool) -> bool:
+    """Extend a broken piece over all that belongs to it. False if it was only a bracket in prose."""
+    inside = _skip(_OPENERS, text, piece.start)
+    if piece.minor and inside < len(text) and not _FIRST_KEY.match(text, inside):
+        piece.end = max(piece.end, inside)
+        return False
+    piece.end = _loose_end(text, piece, in_reasoning)
+    is_object = bool(text[piece.start : inside].strip("[ \t\r\n"))
+    if piece.minor and is_object and _QUOTED_MEMBER.search(text, piece.start, piece.end):
+        piece.minor = False
+    return True
+
+
+def _loose_end(text: str, piece: Piece, in_reasoning: bool) -> int:
+    """Where a broken value ends, going by its brackets alone."""
+    is_array = text[piece.start] == "["
+    opening, closing = ("[", "]") if is_array else ("{｛", "}｝")
+    depth = 0
+    for token in _LOOSE_TOKEN.finditer(text, piece.start):
+        at, char = token.start(), token[0][0]
+        past_mistake = at >= piece.problem_at and at > piece.start
+        if char in opening:
+            if past_mistake and text[at - 1] == "\n" and not _MEMBER_POSITION.search(text, max(0, at - 40), at):
+                return at  # the value was never closed, and the next one starts here
+            depth += 1
+        elif char in closing:
+            depth -= 1
+            if depth == 0:
+                return token.end()
+        elif char in "<`~ \t":
+            if past_mistake or _tag_in(text, at, token.end(), in_reasoning):
+                return at
+        elif char in "\"'" and (tag := _tag_in(text, at, token.end(), in_reasoning)):
+            return tag
+    return len(text)
+
+
+def _tag_in(text: str, start: int, end: int, in_reasoning: bool) -> int | None:
+    """A closing tag inside an unfinished string is text, unless it is evidently where the reasoning stopped."""
+    for tag in CLOSING_TAG.finditer(text, start, end):
+        if in_reasoning or _ANSWER_FOLLOWS.match(text, tag.end()):
+            return tag.start()
+    return None
