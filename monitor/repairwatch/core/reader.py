@@ -12,7 +12,6 @@ from repairwatch.core.scanner import Kind, Piece, canonical, pieces, scan_value
 # Raise this with any change to how a reply is judged. It starts new baselines, so the change is not read as drift.
 READER_VERSION = 1
 
-_CUT_OFF_REASONS = frozenset({"length", "model_length", "max_tokens"})
 _ESCAPE = re.compile("[\x1b\x9b\x9d]")
 _BOM = re.compile(r"\s*+\ufeff++")
 _OPENING_TAG = re.compile(r"<(?:think|thinking|thought)\s*+>", re.IGNORECASE)
@@ -35,10 +34,11 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """A value, or a cause with its error."""
+    """A value and where it starts, or a cause with its error."""
 
     marks: tuple[Mark, ...] = ()
     value: Any = None
+    start: int | None = None
     cause: ParseCause | None = None
     error: Error | None = None
 
@@ -75,7 +75,7 @@ def read(text: str, finish_reason: str | None = None, *, expect_array: bool = Fa
     cut = next((piece for piece in (*answers[-1:], *found[-1:]) if piece.kind is Kind.CUT), None)
     if cut:
         return failure(ParseCause.TRUNCATED, cut.problem, len(text))
-    if (finish_reason or "").lower() in _CUT_OFF_REASONS and not (
+    if is_cut_off(finish_reason) and not (
         answers and answers[0].kind is Kind.WHOLE and _only_fence_follows(text, answers[0].end)
     ):
         return failure(ParseCause.TRUNCATED, "the reply was cut off at the token limit", len(text))
@@ -96,7 +96,11 @@ def read(text: str, finish_reason: str | None = None, *, expect_array: bool = Fa
     if first.kind is Kind.BROKEN:
         near = text[first.problem_at : first.problem_at + 20]
         return failure(ParseCause.SYNTAX, f"{first.problem} at {_quote(near)}", first.problem_at)
-    return Reading(tuple(marks), json.loads(text[first.start : first.end]))
+    return Reading(tuple(marks), json.loads(text[first.start : first.end]), first.start)
+
+
+def is_cut_off(finish_reason: str | None) -> bool:
+    return (finish_reason or "").lower() in ("length", "model_length", "max_tokens")
 
 
 def _after_reasoning(text: str, start: int) -> tuple[int | None, list[Piece]]:

@@ -146,6 +146,13 @@ class Attempt:
         """The cause this attempt is counted under."""
         return self.causes[0] if self.causes else None
 
+    @property
+    def evidence(self) -> str:
+        """What best shows a failure in one line: the reply if it did not parse, and else the errors."""
+        if self.reply and self.verdict is Verdict.PARSE:
+            return self.reply.preview or "(an empty reply)"
+        return "; ".join(f"{error.path} {error.message}".removeprefix("$ ") for error in self.errors[:5])
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -159,3 +166,15 @@ class Result:
     def cause(self) -> Cause | None:
         """Why the ticket ended without a record; None when it has one."""
         return self.attempts[-1].cause
+
+    @property
+    def blocked_by(self) -> UnavailableCause | None:
+        """The cause, if it would fail the next ticket too. An expired session asks for no wait, and does not."""
+        lost = self.attempts[-1].unavailable
+        if not lost or (lost.cause is UnavailableCause.AUTH and lost.retry_after is not None):
+            return None
+        return lost.cause if lost.cause in BLOCKING_CAUSES else None
+
+    def attempt_with(self, cause: Cause) -> Attempt:
+        """The last attempt that failed for this cause."""
+        return next(attempt for attempt in reversed(self.attempts) if cause in attempt.causes)

@@ -43,7 +43,7 @@ class Schema:
             self._validator = dialect(self.document, registry=Registry())
             self._validator.is_valid(dict.fromkeys(self.fields))
         except SchemaError as error:
-            raise InputError(f"not a valid JSON Schema at {_path(error.path)}: {error.message[:200]}") from None
+            raise InputError(f"not a valid JSON Schema at {path_of(error.path)}: {error.message[:200]}") from None
         except RecursionError:
             raise InputError(f"the schema is nested too deeply, or {_LOOP}") from None
         self.expects_array = self.resolve(self.document).get("type") == "array"
@@ -109,7 +109,7 @@ def _name(error: ValidationError) -> Iterator[Violation]:
     schema: Any = error.schema
 
     def violation(cause: ValidationCause, message: str, *key: str) -> Violation:
-        return Violation(cause, Error(_path([*error.absolute_path, *key]), message))
+        return Violation(cause, Error(path_of([*error.absolute_path, *key]), message))
 
     if keyword == "type":
         yield violation(ValidationCause.TYPE, f"is {show(value)}; the schema allows {_types([error])}")
@@ -151,7 +151,7 @@ def _types(errors: Iterable[ValidationError]) -> str:
     return " or ".join(dict.fromkeys(map(str, names)))
 
 
-def _path(keys: Iterable[str | int]) -> str:
+def path_of(keys: Iterable[str | int]) -> str:
     return "$" + "".join(f".{k}" if isinstance(k, str) and _PLAIN_KEY.fullmatch(k) else f"[{show(k)}]" for k in keys)
 
 

@@ -1,0 +1,29 @@
+# Each target sets up what it needs, from the versions in uv.lock. Needs Python 3.11+ and nothing else.
+PYTHON ?= python3
+export UV := $(CURDIR)/.tools/bin/uv
+RUN := $(UV) run --frozen --quiet
+
+.PHONY: demo test test-stack lint dashboards
+
+demo: $(UV)
+	$(RUN) --no-dev repairwatch demo $(ARGS)
+
+test: $(UV)
+	$(RUN) pytest -q $(ARGS)
+
+# Needs the programs that scripts/install-stack.sh installs.
+test-stack: $(UV)
+	$(RUN) pytest -q -m stack -rP $(ARGS)
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
+
+dashboards: $(UV)
+	$(RUN) python -m scripts.dashboards
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet --disable-pip-version-check uv==0.13.15

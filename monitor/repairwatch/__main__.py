@@ -1,0 +1,3 @@
+from repairwatch.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""Any JSON-over-HTTP service: a request template, a pointer to the answer, and an optional login."""
+
+import asyncio
+import json
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+from repairwatch.adapters.base import HttpAdapter, Setting, text_or_none
+from repairwatch.adapters.faults import dig, error_in, fault
+from repairwatch.adapters.wire import Response, Wire, encode
+from repairwatch.config.model import Login
+from repairwatch.core.result import Reply, Unavailable, UnavailableCause
+
+
+class Generic(HttpAdapter):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        assert setting.target.http
+        self._http = setting.target.http
+        self._template = setting.secrets.expand(self._http.body)
+        self._session = _Session(self._http.login, setting) if self._http.login else None
+        if self._session and not any("{token}" in value for value in self._headers.values()):
+            self._headers["authorization"] = "Bearer {token}"
+
+    async def generate(self, prompt: str) -> Reply | Unavailable:
+        token = await self._session.token() if self._session else ""
+        if isinstance(token, Unavailable):
+            return token
+        headers = {name: value.replace("{token}", token) for name, value in self._headers.items()}
+        response = await self._wire.post(encode(_fill(self._template, prompt)), headers)
+        answer = response if isinstance(response, Unavailable) else self._read(response)
+        return self._session.observe(token, answer) if self._session else answer
+
+    def _read(self, response: Response) -> Reply | Unavailable:
+        http, body = self._http, response.json()
+        if response.status < 300 and not http.answer:
+            return Reply(response.text)
+        answer = _follow(body, http.answer)
+        if response.status >= 300 or (error_in(body) and not answer):
+            return fault(response, error_in(body) or body, self._clock.now())
+        if answer is None:
+            return response.bad_envelope(f"nothing at {http.answer}")
+        return Reply(
+            answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False),
+            text_or_none(http.finish_reason and _follow(body, http.finish_reason)),
+            model=text_or_none(http.served_model and _follow(body, http.served_model)),
+        )
+
+    async def rest(self) -> None:
+        await super().rest()
+        if self._session:
+            await self._session.end()
+
+
+class _Session:
+    """Logs in once a run, and again after the token has expired."""
+
+    def __init__(self, login: Login, setting: Setting) -> None:
+        self._setting = setting
+        self._pointer = login.token
+        self._wire = Wire(setting.secrets.expand(login.url))
+        body = setting.secrets.expand(login.body)
+        self._body = urlencode(body).encode() if login.form else encode(body)
+        self._headers = {"content-type": "application/x-www-form-urlencoded"} if login.form else {}
+        self._lock = asyncio.Lock()
+        self._token: str | None = None
+        self._has_worked = False
+
+    async def token(self) -> str | Unavailable:
+        async with self._lock:
+            if self._token:
+                return self._token
+            response = await self._wire.post(self._body, self._headers)
+            if isinstance(response, Unavailable):
+                return response
+            if response.status >= 300:
+                refusal = fault(response, error_in(response.json()), self._setting.clock.now())
+                return replace(refusal, detail=f"login: {refusal.detail}")
+            token = text_or_none(_follow(response.json(), self._pointer))
+            if not token or not (token.isascii() and token.isprintable()):
+                # The body is not quoted: the token may be elsewhere in it.
+                return Unavailable(UnavailableCause.BAD_ENVELOPE, f"login: no token at {self._pointer}")
+            self._setting.secrets.add(token)
+            self._token, self._has_worked = token, False
+            return token
+
+    def observe(self, token: str, answer: Reply | Unavailable) -> Reply | Unavailable:
+        """An expired session loses this call, which is not retried, but it does not end the run."""
+        if isinstance(answer, Reply):
+            self._has_worked = True
+        elif answer.cause is UnavailableCause.AUTH:
+            expired = self._has_worked or token != self._token
+            if token == self._token:
+                self._token = None
+            if expired:
+                return replace(answer, detail=f"the session expired; {answer.detail}", retry_after=0)
+        return answer
+
+    async def end(self) -> None:
+        self._token = None
+        await self._wire.close()
+
+
+def _fill(template: Any, prompt: str) -> Any:
+    if isinstance(template, dict):
+        return {key: _fill(value, prompt) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_fill(value, prompt) for value in template]
+    return template.replace("{prompt}", prompt) if isinstance(template, str) else template
+
+
+def _follow(body: Any, pointer: str) -> Any:
+    return dig(body, *(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]))

@@ -1,0 +1,135 @@
+"""One HTTP request, with a cap on the body and no redirect, retry, cookie or tracing header."""
+
+import json
+import ssl
+import urllib.request
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import httpx
+
+from repairwatch import __version__
+from repairwatch.core.result import Unavailable, UnavailableCause
+from repairwatch.errors import InputError
+
+MAX_BODY_BYTES = 2 * 2**20
+_HEADERS = {
+    "accept": "application/json",
+    "accept-encoding": "identity",
+    "content-type": "application/json",
+    "user-agent": f"repairwatch/{__version__}",
+}
+# Many servers drop an idle connection at five seconds; reusing one just then would lose a call.
+_LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=4)
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Any:
+        """The body's JSON value; None if it has none."""
+        try:
+            return json.loads(self.body, strict=False)
+        except (ValueError, RecursionError):
+            return None
+
+    @property
+    def text(self) -> str:
+        return self.body.decode("utf-8", "replace")
+
+    def bad_envelope(self, problem: str) -> Unavailable:
+        return Unavailable(UnavailableCause.BAD_ENVELOPE, f"{problem}: {self.text.strip()}", self.status)
+
+
+class Wire:
+    """Posts to one URL. Each concurrent call has its own connection: httpx's shared pool costs more as it grows."""
+
+    def __init__(self, url: str | httpx.URL) -> None:
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+        try:
+            self._url = httpx.URL(url)
+            self._proxy = _proxy_for(self._url)
+        except (httpx.InvalidURL, ValueError):
+            raise InputError("a URL is not valid once its variables are filled in, or the proxy's is not") from None
+        self._headers = {"host": self._url.netloc.decode(), **_HEADERS}
+
+    async def post(self, body: bytes, headers: Mapping[str, str]) -> Response | Unavailable:
+        """Header names must be in lower case."""
+        transport = self._idle.pop() if self._idle else self._connect()
+        headers = {**self._headers, **headers, "content-length": str(len(body))}
+        request = httpx.Request("POST", self._url, headers=headers, stream=httpx.ByteStream(body))
+        try:
+            response = await transport.handle_async_request(request)
+            try:
+                return await _read(response)
+            finally:
+                await response.aclose()
+        except (httpx.HTTPError, OSError, UnicodeError) as error:
+            return Unavailable(UnavailableCause.CONNECTION, f"{self._url.netloc.decode()}: {_reason(error)}")
+        finally:
+            self._idle.append(transport)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    def _connect(self) -> httpx.AsyncHTTPTransport:
+        return httpx.AsyncHTTPTransport(verify=_tls(self._url.scheme), limits=_LIMITS, proxy=self._proxy)
+
+
+def encode(body: Any) -> bytes:
+    """ASCII-only JSON, which can carry even a lone surrogate."""
+    return json.dumps(body).encode()
+
+
+async def _read(response: httpx.Response) -> Response | Unavailable:
+    def refused(problem: str) -> Unavailable:
+        return Unavailable(UnavailableCause.BAD_ENVELOPE, problem, response.status_code)
+
+    body = bytearray()
+    async for chunk in response.stream:  # type: ignore[union-attr]  # an async transport gives an async stream
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            break
+    if len(body) <= MAX_BODY_BYTES and response.headers.get("content-encoding") in ("gzip", "deflate"):
+        try:
+            body[:] = zlib.decompressobj(wbits=47).decompress(body, MAX_BODY_BYTES + 1)
+        except zlib.error:
+            return refused("the body cannot be decompressed")
+    if len(body) > MAX_BODY_BYTES:
+        return refused(f"the body is larger than {MAX_BODY_BYTES // 2**20} MB")
+    return Response(response.status_code, response.headers, bytes(body))
+
+
+def _reason(error: BaseException) -> str:
+    """The innermost cause says "refused" or "certificate expired"; the outer ones say only "failed"."""
+    reason = str(error) or type(error).__name__
+    for _ in range(10):
+        if not (inner := error.__cause__ or error.__context__):
+            break
+        error = inner
+        if isinstance(error, OSError):
+            reason = f"{type(error).__name__}: {error}"
+    return reason
+
+
+@cache
+def _tls(scheme: str) -> ssl.SSLContext:
+    """Loading the certificates takes tens of milliseconds, so it is done once, and only for https."""
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    proxies = urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+        return None
+    if address.startswith("socks"):
+        raise ValueError("SOCKS proxies are not supported")
+    return httpx.Proxy(address if "://" in address else f"http://{address}")

@@ -1,0 +1,50 @@
+"""The command line. Exit codes: 0 fine; 1 drift, a failed gate or an invalid reply; 2 bad input; 3 nothing to judge."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from repairwatch import __version__
+from repairwatch.cli import baseline, check, compare, demo, diagnose, export, init, replay, run, serve, show, status
+from repairwatch.errors import InputError, StoreError
+from repairwatch.logs import start_logging
+from repairwatch.words import visible
+
+# A traceback with local variables would print keys.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    *(demo.demo, init.init, check.check, run.run, serve.serve),
+    *(status.status, show.failures, show.show, diagnose.diagnose),
+    *(export.export, export.report, replay.replay, compare.compare, baseline.baseline, init.dashboards),
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"repairwatch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _repairwatch(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A drift monitor for structured LLM output. Start with `repairwatch demo`."""
+    start_logging(logging.WARNING)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="repairwatch")
+    except (InputError, StoreError) as error:
+        print(f"error: {visible(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:  # such as a full disk under the output
+        print(f"error: {error.filename or 'output'}: {error.strerror or error}", file=sys.stderr)
+        sys.exit(2)

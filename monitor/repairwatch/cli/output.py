@@ -1,0 +1,92 @@
+"""Writes to the terminal and to files. Nothing printed is ever read as markup or as an escape sequence."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from repairwatch.errors import InputError
+from repairwatch.words import visible
+
+_STYLES = {
+    **dict.fromkeys(("stable", "valid"), "green"),
+    **dict.fromkeys(("drifting", "validation_budget_exhausted", "parse", "validation"), "bold red"),
+    **dict.fromkeys(("no_data", "stale", "unavailable"), "yellow"),
+    "learning": "blue",
+}
+Cell = str | Text
+
+
+def console(stderr: bool = False) -> Console:
+    is_piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=120 if is_piped else None)
+
+
+def text(value: Cell, style: str = "") -> Text:
+    return value if isinstance(value, Text) else Text(visible(value), style)
+
+
+def coloured(word: str) -> Text:
+    return Text(word, _STYLES.get(word, ""))
+
+
+def say(*parts: Cell, style: str = "") -> None:
+    console().print(Text.assemble(*(text(part) for part in parts), style=style), soft_wrap=True)
+
+
+def draw(renderable: RenderableType) -> None:
+    console().print(renderable)
+
+
+def table(header: list[str], rows: list[list[Cell]], right: range = range(0)) -> Table:
+    """`right` holds the positions of the columns of numbers. With an empty header, none is shown."""
+    drawn = Table(box=box.SIMPLE_HEAD if any(header) else None, show_header=any(header), show_edge=False)
+    for index, name in enumerate(header):
+        drawn.add_column(text(name), justify="right" if index in right else "left", overflow="fold")
+    for row in rows:
+        drawn.add_row(*map(text, row))
+    return drawn
+
+
+def listing(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {number:,}" for name, number in counts.items()) or "none"
+
+
+def progress_bar(shown: bool = True) -> Progress:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    is_off = not (shown and sys.stderr.isatty())
+    return Progress(*columns, console=console(stderr=True), transient=True, disable=is_off, redirect_stdout=False)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
+
+
+@contextmanager
+def writing(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Stdout, or a file that replaces `path` only once it is whole."""
+    if path is None or str(path) == "-":
+        yield sys.stdout
+        return
+    is_special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
+    final = path if is_special else path.resolve()
+    draft = final if is_special else final.with_name(f".{final.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding=encoding, newline="") as file:
+            yield file
+        if not is_special:
+            draft.replace(final)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    finally:
+        if not is_special and draft.parent.is_dir():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,66 @@
+"""`serve`: the scheduler and the web server."""
+
+import asyncio
+import logging
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from repairwatch.cli.options import (
+    DEFAULT_PORT,
+    ConfigFile,
+    Host,
+    ModelName,
+    Port,
+    PresetNames,
+    TargetNames,
+    optional_config,
+    probing_config,
+)
+from repairwatch.config.load import build_config
+from repairwatch.config.presets import presets_with_keys
+from repairwatch.demo.provider import RecordedProvider
+from repairwatch.demo.story import LIVE_INTERVAL, LIVE_NOTICE, demo_target, swap_now_and_then
+from repairwatch.logs import event, start_logging
+from repairwatch.probing.prober import Prober
+from repairwatch.probing.scheduler import Scheduler
+
+
+def serve(
+    config_file: ConfigFile = None,
+    host: Host = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    target: TargetNames = None,
+    preset: PresetNames = None,
+    model: ModelName = None,
+    auto: Annotated[
+        bool,
+        Option("--auto", help="If the config has no targets: probe each preset whose key is set, or else the demo."),
+    ] = False,
+    log_json: Annotated[bool, Option("--log-json", "--json", help="Log one JSON object per line.")] = False,
+) -> None:
+    """Probe on schedule, and serve /metrics, /healthz, the pages and POST /extract."""
+    # FastAPI takes a third of a second to import, which the other commands need not pay.
+    from repairwatch.web.server import listen, serve_until_stopped
+
+    start_logging(logging.INFO, log_json)
+    with ExitStack() as stack:
+        jobs: list[Any] = []
+        notice = ""
+        config = optional_config(config_file) if auto else None
+        if config and not config.targets and not (preset := preset or presets_with_keys()):
+            provider = stack.enter_context(RecordedProvider())
+            targets = build_config({"targets": [demo_target(provider, LIVE_INTERVAL)]}, Path()).targets
+            config = config.model_copy(update={"targets": targets})
+            jobs.append(partial(swap_now_and_then, provider))
+            notice = LIVE_NOTICE
+            event(logging.INFO, "no target and no key: probing the demo's recorded replies")
+        else:
+            config, targets = probing_config(config_file, target, preset, model)
+        prober = stack.enter_context(Prober(config, targets))
+        listener = stack.enter_context(listen(host, port))
+        scheduler = Scheduler(prober)
+        asyncio.run(serve_until_stopped(prober, listener, [scheduler.run_forever, *jobs], scheduler.problem, notice))

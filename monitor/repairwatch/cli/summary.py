@@ -1,0 +1,105 @@
+"""A run's table, a target's verdicts and a ticket's trail, for the terminal."""
+
+import json
+
+from rich.padding import Padding
+from rich.text import Text
+
+from repairwatch.cli.output import Cell, coloured, draw, listing, say, table, text
+from repairwatch.core import rates
+from repairwatch.core.advice import advise
+from repairwatch.core.result import Attempt, Diagnosis, Reply
+from repairwatch.core.standing import Standing
+from repairwatch.core.tally import Tally
+from repairwatch.core.ticket import TicketResult
+from repairwatch.words import count, moment, rate
+
+MAX_REPLY_SHOWN = 4000
+FLIPPED_SHOWN = 10
+
+
+def print_tally(tally: Tally) -> None:
+    def share(name: str, part: int, whole: int) -> list[Cell]:
+        return [name, f"{part:,} of {whole:,}", rate(rates.share(part, whole))]
+
+    ended = tally.valid + tally.exhausted
+    corrected = ", corrected for lost calls" if tally.exhaustion and ended < tally.judged else ""
+    rows: list[list[Cell]] = [
+        share("first-try valid", tally.valid_at(1), tally.judged),
+        share("repaired", tally.repaired, tally.repaired + tally.exhausted),
+        ["exhausted", f"{tally.exhausted:,} of {ended:,}", rate(tally.exhaustion) + corrected],
+        share("unavailable", tally.unavailable, tally.tickets),
+        *(share(f"right {field}", *counts) for field, counts in tally.scored().items()),
+    ]
+    if not tally.scored():
+        rows.append(["field accuracy", "", "unscored"])
+    draw(table(["", "tickets", "rate (95% interval)"], rows, right=range(1, 2)))
+    groups = {"parse failures": "parse", "validation failures": "validation", "wrappers": "wrapper"}
+    details: list[list[Cell]] = [[name, listing(tally.group(group))] for name, group in groups.items() if tally.judged]
+    if tally.unavailable:
+        details.append(["lost calls", listing(tally.group("unavailable"))])
+    details.append(["tokens", "{:,} in, {:,} out".format(*tally.tokens) if tally.tokens else "not reported"])
+    say()
+    draw(table(["", ""], details))
+
+
+def print_verdicts(standing: Standing) -> None:
+    verdicts = [Text.assemble(f"{signal} ", coloured(finding.verdict)) for signal, finding in standing.findings.items()]
+    say(" drift: ", Text(", ").join(verdicts))
+    for signal in standing.drifting:
+        finding = standing.findings[signal]
+        say("   ", text(finding.explanation, "red"))
+        if flipped := finding.flipped:
+            more = " …" if len(flipped) > FLIPPED_SHOWN else ""
+            say(f"     {count(len(flipped), 'ticket')} flipped: {' '.join(flipped[:FLIPPED_SHOWN])}{more}", style="dim")
+
+
+def print_trail(item: TicketResult, with_prompt: bool = False) -> None:
+    result = item.result
+    say(text(f"{item.ticket.id} on {item.target}: ", "bold"), coloured(result.outcome))
+    say(f"{moment(item.finished)}, result {item.id}, trace {item.trace_id}", style="dim")
+    task = result.attempts[0].prompt
+    if item.pruned:
+        say("The text of this result has been pruned; its verdicts and counts are kept.")
+    else:
+        _print_block(task if with_prompt else item.ticket.text)
+    for attempt in result.attempts:
+        say()
+        say(text(f"attempt {attempt.number}: ", "bold"), *judgement(attempt))
+        if attempt.number > 1 and not item.pruned:
+            _print_block(attempt.prompt[len(task) :].strip(), "dim")
+        if attempt.reply and not item.pruned:
+            _print_block(attempt.reply.text or "(an empty reply)", "cyan")
+            say(f"  {describe_reply(attempt.reply)}, {attempt.latency:.2f} s", style="dim")
+        print_errors(attempt)
+    say()
+    if result.cause:
+        advice = advise(result.cause, result.attempts[-1].reply)
+        say(text(f"Look at: {advice.fault}. ", "bold"), advice.line)
+    elif not item.pruned:
+        say("record: ", json.dumps(result.record, ensure_ascii=False))
+        for field in (field for field, right in item.scores.items() if not right):
+            say(f"wrong {field}: expected {json.dumps((item.ticket.expected or {})[field], ensure_ascii=False)}")
+
+
+def judgement(found: Attempt | Diagnosis) -> list[Cell]:
+    causes = f" ({', '.join(found.causes)})" if found.causes else ""
+    return [coloured(found.verdict), causes, f"; wrappers: {', '.join(found.wrappers)}" if found.wrappers else ""]
+
+
+def print_errors(found: Attempt | Diagnosis) -> None:
+    for error in found.errors:
+        place = "" if error.position is None else f" (character {error.position + 1})"
+        say(f"  - {'' if error.path == '$' else error.path + ' '}{error.message}{place}")
+
+
+def describe_reply(reply: Reply) -> str:
+    facts = {"length": reply.length, "fence_start": str(reply.fence_start).lower()}
+    facts |= {"finish reason": reply.finish_reason, "served by": reply.model}
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+
+
+def _print_block(content: str, style: str = "") -> None:
+    rest = len(content) - MAX_REPLY_SHOWN
+    shown = content[:MAX_REPLY_SHOWN] + (f"… ({rest:,} more characters; --json has them)" if rest > 0 else "")
+    draw(Padding(text(shown, style), (0, 0, 0, 2), expand=False))

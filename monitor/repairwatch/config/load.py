@@ -1,0 +1,119 @@
+"""Reads `repairwatch.toml`, and says what is wrong with it and where."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from repairwatch.config.model import Config
+from repairwatch.config.presets import presets, with_preset
+from repairwatch.errors import InputError
+from repairwatch.textfile import MEGABYTE, read_text
+from repairwatch.words import one_line
+
+DEFAULT_PATH = Path("repairwatch.toml")
+
+
+def load_config(path: Path) -> Config:
+    if not path.exists():
+        raise InputError(f"{path}: no such file; write one with `repairwatch init`, or name one with -c")
+    text = read_text(path, MEGABYTE)
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    return build_config(document, path.parent, str(path), text)
+
+
+def build_config(document: dict[str, Any], folder: Path, name: str = "config", text: str = "") -> Config:
+    """A config from its parsed form. `name` and `text` serve only to say where a mistake is."""
+
+    def place(location: Sequence[str | int]) -> str:
+        line = _line_of(text, location)
+        keys = "".join(f"[{key}]" if isinstance(key, int) else f".{one_line(key, 60)}" for key in location)
+        return name + (f" line {line}" if line else "") + (f": {keys[1:]}" if keys else "")
+
+    if "folder" in document:
+        raise InputError(f"{place(['folder'])}: unknown key{suggestion('folder', _keys_at([]))}")
+    targets = document.get("targets", [])
+    if not isinstance(targets, list):
+        raise InputError(f"{place(['targets'])}: start each target with [[targets]], in double brackets")
+    filled = []
+    for index, target in enumerate(targets):
+        if isinstance(target, dict) and isinstance(preset := target.get("preset"), str):
+            if preset not in presets():
+                raise InputError(f"{place(['targets', index, 'preset'])}: {unknown_preset(preset)}")
+            target = with_preset(target)
+        filled.append(target)
+    try:
+        return Config.model_validate(document | {"targets": filled, "folder": folder}, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one; the misspelling is the news.
+        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        problems: dict[str, str] = {}
+        for detail in details[:10]:
+            problems.setdefault(place(_without_union_tags(detail["loc"])), _problem(detail))
+        raise InputError("\n".join(f"{where}: {what}" for where, what in problems.items())) from None
+
+
+def unknown_preset(name: str) -> str:
+    return f'there is no preset "{one_line(name, 40)}"{suggestion(name, presets())}'
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
+    return f'; did you mean "{nearest[0]}"?' if nearest else f"; choose from {', '.join(choices)}"
+
+
+def _problem(detail: ErrorDetails) -> str:
+    """Values are never quoted: one of them may be a pasted key."""
+    *section, key = detail["loc"] or ("",)
+    if detail["type"] == "extra_forbidden":
+        if key in ("api_key", "key", "token"):
+            return 'unknown key; keys come from the environment: did you mean "api_key_env"?'
+        if not section and key in _keys_at(["targets"]):
+            return "unknown key here; it belongs under [[targets]]"
+        if section and key in _keys_at([]):
+            return "unknown key here; it belongs at the top of the file, before any [section]"
+        return f"unknown key{suggestion(str(key), _keys_at(section))}"
+    if detail["type"] == "missing":
+        return "is missing"
+    if key == "function" and detail["type"] == "string_pattern_mismatch":
+        return 'must read "module:function"'
+    return detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _keys_at(location: Sequence[str | int]) -> list[str]:
+    model: type[BaseModel] = Config
+    for key in location:
+        if isinstance(key, str):
+            annotation = model.model_fields[key].annotation
+            candidates = (annotation, *get_args(annotation))
+            model = next(kind for kind in candidates if isinstance(kind, type) and issubclass(kind, BaseModel))
+    return [field.alias or name for name, field in model.model_fields.items() if not field.exclude]
+
+
+def _without_union_tags(location: Sequence[str | int]) -> list[str | int]:
+    return [key for key in location if not re.match(r"\w+\[|str$", str(key))]
+
+
+def _line_of(text: str, location: Sequence[str | int]) -> int | None:
+    """The line of the deepest part of `location` that can be found."""
+    position = found = None
+    for key in location:
+        if isinstance(key, int):
+            headers = list(re.finditer(r"^[ \t]*\[\[\s*targets\s*\]\]", text, re.MULTILINE))
+            match = headers[key] if key < len(headers) else None
+        else:
+            pattern = re.compile(rf"^[^#\n=]*(?<![\w-]){re.escape(key)}[\"']?[ \t]*[=\].]", re.MULTILINE)
+            match = pattern.search(text, position or 0)
+        if match:
+            position = match.start()
+            found = text.count("\n", 0, position) + 1
+    return found

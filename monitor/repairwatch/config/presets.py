@@ -1,0 +1,49 @@
+"""Provider presets: defaults for a target, kept as data in `probes/presets.toml`."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from repairwatch.bundled import bundled
+
+
+@dataclass(frozen=True)
+class Preset:
+    checked: str
+    note: str
+    settings: dict[str, Any]
+
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that it needs."""
+        key = [self.settings["api_key_env"]] if "api_key_env" in self.settings else []
+        return key + re.findall(r"\$\{(\w+)\}", self.settings["base_url"])
+
+
+@cache
+def presets() -> dict[str, Preset]:
+    table = tomllib.loads(bundled("probes", "presets.toml").read_text("utf-8"))
+    return {name: Preset(str(keys.pop("checked")), keys.pop("note"), keys) for name, keys in table.items()}
+
+
+def with_preset(target: dict[str, Any]) -> dict[str, Any]:
+    """The target's own keys over its preset's."""
+    name = target["preset"]
+    settings = {"name": name, "provider": name} | presets()[name].settings
+    if "cron" in target:
+        settings.pop("every", None)
+    return settings | target
+
+
+def presets_with_keys() -> list[str]:
+    """The presets that are ready to run on keys in the environment."""
+    return [
+        name
+        for name, preset in presets().items()
+        if preset.variables
+        and "model" in preset.settings
+        and all(os.environ.get(v, "").strip() for v in preset.variables)
+    ]

@@ -1,0 +1,73 @@
+"""What each cause usually means and what to try. The CLI, the pages and the docs all use these lines."""
+
+from dataclasses import dataclass
+
+from repairwatch.core.reader import is_cut_off
+from repairwatch.core.result import Cause, ParseCause, Reply, UnavailableCause, ValidationCause
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    fault: str  # where to look first
+    line: str
+
+
+ADVICE: dict[Cause, Advice] = {
+    ParseCause.CONTROL_SEQUENCE: Advice(
+        "capture path", "Terminal escape bytes got into the reply on its capture path; read from the API, not a TTY."
+    ),
+    ParseCause.TRUNCATED: Advice(
+        "token cap or model",
+        "The reply stops mid-way; with finish reason length raise max_tokens, otherwise the model quit early.",
+    ),
+    ParseCause.EMPTY: Advice(
+        "model", "Nothing came back, often from a cold start or a filter; look at the finish reason."
+    ),
+    ParseCause.NO_JSON: Advice(
+        "model", "The model wrote prose, YAML or a refusal; read it, and check the chat template."
+    ),
+    ParseCause.AMBIGUOUS: Advice("model", "The model gave two different objects; check its stop tokens."),
+    ParseCause.DUPLICATE_KEY: Advice("model", "A key came twice, often from a looping model; try a stronger one."),
+    ParseCause.SYNTAX: Advice("model", "Almost JSON; lower the temperature or try a less quantized model."),
+    ValidationCause.TYPE: Advice("model", "A value has the wrong JSON type; check that the task states the type."),
+    ValidationCause.ENUM: Advice(
+        "model", "A value is off the allowed list, often copied from the ticket; list the choices in the task."
+    ),
+    ValidationCause.REQUIRED: Advice("model", "A key was dropped or renamed; check that the task names every key."),
+    ValidationCause.ADDITIONAL_PROPERTY: Advice(
+        "model", "The model invented or misspelt a key; see whether the ticket suggested it."
+    ),
+    ValidationCause.CONSTRAINT: Advice("model", "A value breaks a schema rule; state that rule in the task."),
+    ValidationCause.SCHEMA_ECHO: Advice(
+        "model", "The model copied the schema instead of filling it in; describe the keys in words."
+    ),
+    UnavailableCause.RATE_LIMITED: Advice(
+        "account", "A per-minute limit was hit or the model is busy; set requests_per_minute or tokens_per_minute."
+    ),
+    UnavailableCause.QUOTA_EXHAUSTED: Advice(
+        "account", "The account's quota is used up; wait for the reset, and set requests_per_day or tokens_per_day."
+    ),
+    UnavailableCause.AUTH: Advice("account", "The key was refused; put a valid one in the api_key_env variable."),
+    UnavailableCause.MODEL_NOT_FOUND: Advice(
+        "config", "The model is retired or misspelt, or base_url is wrong; pick a current model from the provider."
+    ),
+    UnavailableCause.BAD_REQUEST: Advice(
+        "config", "The provider refused the request itself; check max_tokens, response_format and extra_body."
+    ),
+    UnavailableCause.TIMEOUT: Advice("provider", "No whole reply came in time; raise timeout or lower concurrency."),
+    UnavailableCause.CONNECTION: Advice(
+        "network", "The endpoint was not reached, or hung up; check base_url, DNS, TLS and any proxy."
+    ),
+    UnavailableCause.SERVER_ERROR: Advice("provider", "The provider failed; look at its status page."),
+    UnavailableCause.BAD_ENVELOPE: Advice(
+        "provider", "The answer is not in the API's shape, or is oversized; check base_url, adapter and any proxy."
+    ),
+}
+_AT_THE_CAP = Advice("our token cap", "The reply hit our token cap; raise max_tokens or ask for less reasoning.")
+_QUIT_EARLY = Advice("model", "The model stopped mid-way by itself; check its stop tokens, and the provider.")
+
+
+def advise(cause: Cause, reply: Reply | None = None) -> Advice:
+    if cause is ParseCause.TRUNCATED and reply and reply.finish_reason:
+        return _AT_THE_CAP if is_cut_off(reply.finish_reason) else _QUIT_EARLY
+    return ADVICE[cause]

@@ -1,0 +1,35 @@
+"""The signals that are watched for drift, and what can be said of each."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Signal(StrEnum):
+    EXHAUSTION = "exhaustion"
+    PARSE = "parse"  # first attempts that fail to parse
+    VALIDATION = "validation"  # first attempts that fail validation
+    WRAPPERS = "wrappers"  # first attempts with any wrapper
+    ACCURACY = "accuracy"  # each field of valid records, against the expected answer
+
+
+class Drift(StrEnum):
+    """In rising order of how much is known and how bad it is; `repairwatch_verdict` exports the position."""
+
+    NO_DATA = "no_data"
+    LEARNING = "learning"
+    STABLE = "stable"
+    DRIFTING = "drifting"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one signal. The rates are of failure, but for accuracy, where they are of right answers."""
+
+    verdict: Drift = Drift.NO_DATA
+    baseline: float | None = None
+    current: float | None = None
+    since: float | None = None
+    p: float | None = None
+    field: str | None = None
+    flipped: tuple[str, ...] = ()
+    explanation: str = ""

@@ -1,0 +1,60 @@
+"""What a target may spend, on whose account, and over which day."""
+
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from repairwatch.config.model import Target
+from repairwatch.core.loop import MAX_ATTEMPTS
+
+DAY = 86400
+CHAT_TEMPLATE_TOKENS = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    requests: float
+    tokens: float
+
+
+def account_of(target: Target) -> str:
+    """Targets with the same address and key variable draw on one allowance, unless limits are per model."""
+    if target.account:
+        return target.account
+    parts = [(target.base_url or target.name).partition("?")[0].rstrip("/"), target.api_key_env or ""]
+    return " ".join([*parts, target.model or ""] if target.quota_per_model else parts)
+
+
+def has_daily_limit(target: Target) -> bool:
+    return bool(target.requests_per_day or target.tokens_per_day)
+
+
+def has_limit(target: Target) -> bool:
+    return has_daily_limit(target) or bool(target.requests_per_minute or target.tokens_per_minute)
+
+
+def day_around(target: Target, now: float) -> tuple[float, float]:
+    """The last reset and the next. A rolling allowance has the 24 hours behind and the 24 ahead."""
+    if target.quota_reset == "rolling":
+        return now - DAY, now + DAY
+    zone = ZoneInfo(target.quota_reset)
+    today = datetime.fromtimestamp(now, zone).date()
+    start, end = (datetime.combine(day, time(), zone).timestamp() for day in (today, today + timedelta(1)))
+    return start, end
+
+
+def share_of_day(target: Target, cost: Cost) -> float:
+    """The part of the day's allowance that a cost takes, under whichever limit binds."""
+    pairs = ((cost.requests, target.requests_per_day), (cost.tokens, target.tokens_per_day))
+    return max((amount / limit for amount, limit in pairs if limit), default=0.0)
+
+
+def call_tokens(target: Target, prompt: str) -> int:
+    """A high estimate, made before sending. Groq admits a call by its prompt plus its whole token cap."""
+    plain = len(prompt.encode("ascii", "ignore"))
+    return CHAT_TEMPLATE_TOKENS + plain // 3 + (len(prompt) - plain) * 3 // 2 + target.max_tokens
+
+
+def ticket_tokens(target: Target, prompt: str, longest_block: int) -> int:
+    """The same for a ticket that needs every attempt."""
+    return MAX_ATTEMPTS * call_tokens(target, prompt) + (MAX_ATTEMPTS - 1) * (longest_block // 3)

@@ -1,0 +1,109 @@
+"""Sends the same tickets to two sides, and gives their paired differences."""
+
+import asyncio
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from repairwatch.config.model import Target
+from repairwatch.core.rates import Rate, paired_mean, paired_share
+from repairwatch.core.result import Outcome, Verdict
+from repairwatch.core.ticket import Source, TicketResult
+from repairwatch.probing.dispatch import Dispatch, Stop
+from repairwatch.probing.prober import Prober
+
+# The sides keep in step by this many tickets, so that when one stops the other has wasted little quota.
+STEP = 20
+
+
+@dataclass
+class Side:
+    label: str
+    target: Target
+    results: dict[str, TicketResult] = field(default_factory=dict)
+    stop: Stop | None = None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Both sides' means over the tickets that could be measured on both, and B minus A."""
+
+    measure: str
+    is_share: bool
+    pairs: int
+    a: float | None
+    b: float | None
+    difference: Rate | None
+    better: str | None  # "a", "b", or None for no clear difference
+
+
+async def send_to_both(prober: Prober, sides: Sequence[Side], limit: int | None, on_result: Callable[[], None]) -> None:
+    tickets = random.Random(0).sample(prober.suite.tickets, min(limit or 10**9, len(prober.suite.tickets)))
+
+    def dispatch_for(side: Side) -> Dispatch:
+        def take(item: TicketResult) -> None:
+            side.results[item.ticket.id] = item
+            on_result()
+
+        return Dispatch(prober.sender_for(side.target), Source.COMPARE, None, take)
+
+    dispatches = [dispatch_for(side) for side in sides]
+    for start in range(0, len(tickets), STEP):
+        step = tickets[start : start + STEP]
+        for side, dispatch in zip(sides, dispatches, strict=True):
+            try:
+                await dispatch.send_all((ticket, prober.suite.prompt(ticket)) for ticket in step)
+            except asyncio.CancelledError:
+                side.stop = Stop.INTERRUPTED
+                raise
+            side.stop = dispatch.stop
+            step = [ticket for ticket in step if ticket.id in side.results]
+        if any(side.stop for side in sides):
+            return
+
+
+def differences(a: Side, b: Side) -> Iterator[Difference]:
+    pairs = [(item, b.results[name]) for name, item in a.results.items() if name in b.results]
+
+    def compare(name: str, of: Callable[[TicketResult], float | None], *, share: bool, more: bool) -> Difference:
+        values = [(x, y) for x, y in ((of(first), of(second)) for first, second in pairs) if x is not None is not y]
+        if share:
+            gap = paired_share(sum(x > y for x, y in values), sum(y > x for x, y in values), len(values))
+        else:
+            gap = paired_mean([y - x for x, y in values])
+        better = ("b" if (gap.value > 0) == more else "a") if gap and not gap.low <= 0 <= gap.high else None
+        mean_a, mean_b = (sum(side) / len(side) for side in zip(*values, strict=True)) if values else (None, None)
+        return Difference(name, share, len(values), mean_a, mean_b, gap, better)
+
+    yield compare("exhaustion", _exhausted, share=True, more=False)
+    yield compare("first_try_valid", _first_try_valid, share=True, more=True)
+    for name in sorted({name for pair in pairs for item in pair for name in item.scores}):
+        yield compare(f"accuracy.{name}", _score_of(name), share=True, more=True)
+    yield compare("calls_per_ticket", _calls, share=False, more=False)
+    yield compare("tokens_per_ticket", _tokens, share=False, more=False)
+
+
+def _score_of(name: str) -> Callable[[TicketResult], bool | None]:
+    return lambda item: item.scores.get(name)
+
+
+def _exhausted(item: TicketResult) -> bool | None:
+    return None if item.result.outcome is Outcome.UNAVAILABLE else item.result.outcome is Outcome.EXHAUSTED
+
+
+def _first_try_valid(item: TicketResult) -> bool | None:
+    first = item.result.attempts[0]
+    return first.verdict is Verdict.VALID if first.reply else None
+
+
+def _calls(item: TicketResult) -> int | None:
+    return None if item.result.outcome is Outcome.UNAVAILABLE else len(item.result.attempts)
+
+
+def _tokens(item: TicketResult) -> int | None:
+    total = 0
+    for reply in (attempt.reply for attempt in item.result.attempts):
+        if reply is None or reply.input_tokens is None or reply.output_tokens is None:
+            return None
+        total += reply.input_tokens + reply.output_tokens
+    return total

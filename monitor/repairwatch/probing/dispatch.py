@@ -1,0 +1,152 @@
+"""Sends a list of tickets to one target, several at a time, until they are done or it is time to stop."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from repairwatch.core.ticket import Source, Ticket, TicketResult
+from repairwatch.probing.allowance import Cost, share_of_day
+from repairwatch.probing.ledger import MINUTE, AllowanceGone, Hold
+from repairwatch.probing.sender import Sender
+
+MAX_LOST_IN_A_ROW = 20
+# A longer wait is still honoured, but by ending the run: the next one resumes where it stopped.
+MAX_WAIT = 900.0
+
+
+class Stop(StrEnum):
+    """Why a run ended before its last ticket."""
+
+    AUTH = "auth"
+    MODEL_NOT_FOUND = "model_not_found"
+    QUOTA_EXHAUSTED = "quota_exhausted"
+    LOST_CALLS = "lost_calls"
+    ALLOWANCE = "allowance"
+    SHARE = "share"
+    WAIT = "wait"
+    INTERRUPTED = "interrupted"
+
+
+STOP_REASONS = {
+    Stop.AUTH: "the key was refused",
+    Stop.MODEL_NOT_FOUND: "the model was not found",
+    Stop.QUOTA_EXHAUSTED: "the provider says the quota is used up",
+    Stop.LOST_CALLS: f"{MAX_LOST_IN_A_ROW} calls in a row were lost",
+    Stop.ALLOWANCE: "what is left of the day's quota does not fit a ticket's three calls",
+    Stop.SHARE: "this run's share of the day's quota is spent",
+    Stop.WAIT: f"the provider asked for a wait of over {MAX_WAIT / 60:.0f} minutes",
+    Stop.INTERRUPTED: "interrupted; what had finished is kept",
+}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A scheduled run's share of the day's allowance, and until when it may wait for a rolling one to refill."""
+
+    share: float
+    wait_until: float
+
+
+class Dispatch:
+    def __init__(
+        self,
+        sender: Sender,
+        source: Source,
+        baseline: int | None,
+        on_result: Callable[[TicketResult], None],
+        budget: Budget | None = None,
+    ) -> None:
+        self.stop: Stop | None = None
+        self.share_spent = 0.0
+        self._sender = sender
+        self._source = source
+        self._baseline = baseline
+        self._on_result = on_result
+        self._budget = budget
+        self._in_flight = 0
+        self._lost_in_a_row = 0
+        self._ticket_ended = asyncio.Event()
+
+    async def send_all(self, tickets: Iterable[tuple[Ticket, str]]) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for ticket, prompt in tickets:
+                    if (hold := await self._admit(prompt)) is None:
+                        break
+                    self._in_flight += 1
+                    group.create_task(self._send(ticket, prompt, hold))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finally:
+            await self._sender.endpoint.rest()
+
+    async def _admit(self, prompt: str) -> Hold | None:
+        """Wait until this ticket may start, and pay for its first call. None if the run is over."""
+        while not self.stop:
+            if self._is_crowded(prompt):
+                await self._rest(None)
+            elif self._budget and self.share_spent >= self._budget.share:
+                self.stop = Stop.SHARE
+            elif isinstance(admitted := self._sender.try_start(prompt), Hold):
+                return admitted
+            elif admitted is None:
+                await self._wait_for_allowance()
+            elif admitted > MAX_WAIT:
+                self.stop = Stop.WAIT
+            else:
+                await self._rest(admitted)
+        return None
+
+    def _is_crowded(self, prompt: str) -> bool:
+        """Whether the tickets in flight may be all that is wanted, so that one must end before another starts."""
+        target, in_flight = self._sender.target, self._in_flight
+        if in_flight and self._budget:
+            each = share_of_day(target, Cost(1, self._sender.call_tokens(prompt)))
+            if self.share_spent + in_flight * each >= self._budget.share:
+                return True
+        return in_flight >= target.concurrency or MAX_LOST_IN_A_ROW - in_flight <= self._lost_in_a_row > 0
+
+    async def _wait_for_allowance(self) -> None:
+        now = self._sender.clock.now()
+        if self._in_flight:  # those in flight hold three calls each, and mostly need one
+            await self._rest(None)
+        elif self._budget and (refill := self._sender.ledger.next_refill()) < self._budget.wait_until:
+            await self._rest(max(refill - now, MINUTE))
+        else:
+            self.stop = Stop.ALLOWANCE
+
+    async def _rest(self, seconds: float | None) -> None:
+        """Until a ticket ends or the time is up."""
+        self._ticket_ended.clear()
+        if seconds is None:
+            await self._ticket_ended.wait()
+            return
+
+        async def ring() -> None:
+            await self._sender.clock.sleep(seconds)
+            self._ticket_ended.set()
+
+        alarm = asyncio.create_task(ring())
+        try:
+            await self._ticket_ended.wait()
+        finally:
+            alarm.cancel()
+
+    async def _send(self, ticket: Ticket, prompt: str, hold: Hold) -> None:
+        try:
+            item = await self._sender.send(ticket, prompt, hold, self._source, self._baseline)
+        except AllowanceGone:
+            self.stop = self.stop or Stop.ALLOWANCE
+            return
+        finally:
+            self._in_flight -= 1
+            self.share_spent += share_of_day(self._sender.target, hold.spent)
+            self._ticket_ended.set()
+        self._on_result(item)
+        for attempt in item.result.attempts:
+            self._lost_in_a_row = self._lost_in_a_row + 1 if attempt.unavailable else 0
+        if cause := item.result.blocked_by:
+            self.stop = Stop(cause)
+        elif self._lost_in_a_row >= MAX_LOST_IN_A_ROW:
+            self.stop = self.stop or Stop.LOST_CALLS

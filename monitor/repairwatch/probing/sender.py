@@ -1,0 +1,95 @@
+"""Takes one ticket through the repair loop against one target: paid for, paced, stored and reported."""
+
+import secrets
+
+from repairwatch.adapters.endpoint import Endpoint
+from repairwatch.clock import Clock
+from repairwatch.config.model import Config, Target
+from repairwatch.core.loop import MAX_ATTEMPTS, RepairLoop
+from repairwatch.core.result import Result, UnavailableCause
+from repairwatch.core.strategies import longest_block
+from repairwatch.core.ticket import Source, Ticket, TicketResult
+from repairwatch.errors import InputError
+from repairwatch.probing.allowance import call_tokens, ticket_tokens
+from repairwatch.probing.ledger import MINUTE, Hold, Ledger
+from repairwatch.store.database import Database
+from repairwatch.store.results import Results
+from repairwatch.suite.load import Suite
+from repairwatch.telemetry.hub import Telemetry
+
+MAX_UNFORESEEN_TOKENS = 1000
+
+
+class Sender:
+    def __init__(
+        self, target: Target, config: Config, suite: Suite, database: Database, telemetry: Telemetry, clock: Clock
+    ) -> None:
+        self.target = target
+        self.clock = clock
+        self.ledger = Ledger(database, target, clock)
+        self.endpoint = Endpoint(target, suite.schema, config.folder, clock)
+        self._suite = suite
+        self._db = database
+        self._results = Results(database)
+        self._telemetry = telemetry
+        self._longest_block = longest_block(suite.schema, target.strategy)
+        self._unforeseen_tokens = 0  # such as a hidden system prompt, or reasoning outside the cap
+
+    def call_tokens(self, prompt: str) -> int:
+        return call_tokens(self.target, prompt) + self._unforeseen_tokens
+
+    def try_start(self, prompt: str) -> Hold | float | None:
+        """A hold with the first call paid for; or the seconds to wait; or None if the day has no room for a ticket."""
+        if wait := self._asked_wait():
+            return wait
+        worst = ticket_tokens(self.target, prompt, self._longest_block) + MAX_ATTEMPTS * self._unforeseen_tokens
+        return self.ledger.start_ticket(worst, self.call_tokens(prompt))
+
+    def check_fits(self, prompt: str) -> None:
+        """Refuse a ticket that no amount of waiting would make room for."""
+        target = self.target
+        needs = (
+            ("tokens_per_minute", target.tokens_per_minute, call_tokens(target, prompt), "one call"),
+            ("tokens_per_day", target.tokens_per_day, ticket_tokens(target, prompt, self._longest_block), "one ticket"),
+        )
+        for key, limit, tokens, what in needs:
+            if 0 < limit < tokens:
+                raise InputError(
+                    f'target "{target.name}": {what} may take {tokens:,} tokens, but {key} is {limit:,}; '
+                    "raise it, lower max_tokens or shorten the ticket"
+                )
+
+    def _asked_wait(self) -> float:
+        """The seconds left of a wait that the provider asked for, short of an empty quota."""
+        pauses = self.ledger.pauses()
+        return max((wait for cause, wait in pauses.items() if cause is not UnavailableCause.QUOTA_EXHAUSTED), default=0)
+
+    async def send(self, ticket: Ticket, prompt: str, hold: Hold, source: Source, baseline: int | None) -> TicketResult:
+        """The hold, from `try_start`, is released, whatever happens."""
+        try:
+            result = await self._repair(prompt, hold)
+            item = TicketResult(
+                secrets.token_hex(16), source, self.target.name, ticket, result, ticket.score(result), self.clock.now()
+            )
+            with self._db.transaction():
+                self._results.add(item, baseline)
+                self.ledger.release(hold)
+        finally:
+            self.ledger.release(hold)
+        self._telemetry.emit(item, self.target)
+        return item
+
+    async def _repair(self, prompt: str, hold: Hold) -> Result:
+        loop = RepairLoop(prompt, self._suite.schema, self.target.strategy)
+        while True:
+            started = self.clock.now()
+            answer = await self.endpoint.generate(loop.prompt)
+            latency = max(0.0, self.clock.now() - started)
+            excess = self.ledger.settle(hold, answer)
+            self._unforeseen_tokens = min(self._unforeseen_tokens + excess, MAX_UNFORESEEN_TOKENS)
+            if result := loop.step(answer, started, latency):
+                return result
+            if 0 < (wait := self._asked_wait()) <= MINUTE:
+                await self.clock.sleep(wait)
+            while wait := self.ledger.debit(hold, self.call_tokens(loop.prompt)):
+                await self.clock.sleep(wait)

@@ -1,0 +1,145 @@
+"""Saves results, finds them again, and prunes their text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from repairwatch.config.model import Retention
+from repairwatch.core.result import CAUSES, Cause, Outcome
+from repairwatch.core.ticket import Source, TicketResult
+from repairwatch.store.database import Database
+from repairwatch.store.rows import COLUMNS, facts_of, from_row, text_of
+
+_WHOLE = f"SELECT {COLUMNS}, t.body FROM results r LEFT JOIN texts t USING (seq)"
+PRUNE_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Filter:
+    target: str | None = None
+    cause: Cause | None = None
+    tag: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    target: str
+    cause: Cause
+    attempts: int
+    tickets: int
+    last_seen: float
+
+
+class Results:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, item: TicketResult, baseline: int | None) -> None:
+        result = item.result
+        with self._db.transaction():
+            seq = self._db.execute(
+                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(item.id, item.trace_id, item.source.value, item.target, baseline, item.ticket.id),
+                *(item.finished, result.outcome.value, facts_of(item)),
+            )
+            failed = bool(result.attempts[0].causes)
+            self._db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", seq, failed, item.finished, text_of(item))
+            for attempt in result.attempts if item.source is Source.PROBE else ():
+                for cause in attempt.causes:
+                    row = (item.target, cause.value, item.finished, seq, attempt.number, cause is attempt.cause)
+                    self._db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+    def find(self, name: str, target: str | None = None) -> TicketResult | None:
+        """By result id or trace id; else the latest result of the ticket so named; else by the start of an id."""
+        if found := self._first(f"{_WHOLE} WHERE id = ? AND ? IN (id, trace_id)", name[:16], name):
+            return found
+        if found := self.latest(name, target):
+            return found
+        if re.fullmatch("[0-9a-f]{6,15}", name):
+            rows = list(self._db.rows(f"{_WHOLE} WHERE id >= ? AND id < ? LIMIT 2", name, name + "g"))
+            return from_row(*rows[0]) if len(rows) == 1 else None
+        return None
+
+    def latest(self, ticket: str, target: str | None) -> TicketResult | None:
+        conditions, values = _conditions(Filter(target), "results")
+        last = f"SELECT max(seq) FROM results WHERE ticket = ? AND {conditions}"
+        return self._first(f"{_WHOLE} WHERE seq = ({last})", ticket, *values)
+
+    def last_good(self, item: TicketResult) -> TicketResult | None:
+        """The same ticket's last valid result from the same target before this one."""
+        return self._first(
+            f"{_WHOLE} WHERE ticket = ? AND target = ? AND outcome = ? AND source = 'probe'"
+            " AND seq < (SELECT seq FROM results WHERE id = ?) ORDER BY seq DESC LIMIT 1",
+            *(item.ticket.id, item.target, Outcome.VALID.value, item.id),
+        )
+
+    def stream(self, wanted: Filter, source: Source | None = Source.PROBE) -> Iterator[TicketResult]:
+        """Oldest first, in constant memory."""
+        conditions, values = _conditions(wanted, "r")
+        rows = self._db.rows(
+            f"{_WHOLE} WHERE +r.source = coalesce(?, r.source) AND {conditions} ORDER BY r.seq", source, *values
+        )
+        for item in (from_row(*row) for row in rows):
+            if not wanted.cause or any(wanted.cause in attempt.causes for attempt in item.result.attempts):
+                yield item
+
+    def unreviewed(self, baseline: int, after: int) -> tuple[int, list[TicketResult]]:
+        """The results that no run has gathered yet, without their text, and the last one's number."""
+        sql = f"SELECT seq, {COLUMNS}, NULL FROM results r WHERE baseline = ? AND seq > ? ORDER BY seq"
+        rows = list(self._db.rows(sql, baseline, after))
+        return rows[-1][0] if rows else after, [from_row(*row[1:]) for row in rows]
+
+    def failure_groups(self, wanted: Filter) -> list[FailureGroup]:
+        conditions, values = _failure_conditions(wanted)
+        rows = self._db.rows(
+            "SELECT f.target, cause, count(*), count(DISTINCT f.seq), max(f.finished)"
+            f" FROM failures f {'JOIN results r USING (seq)' if wanted.tag else ''}"
+            f" WHERE {conditions} GROUP BY 1, 2 ORDER BY 1, 3 DESC",
+            *values,
+        )
+        return [FailureGroup(target, CAUSES[cause], *rest) for target, cause, *rest in rows]
+
+    def examples(self, wanted: Filter, target: str, cause: Cause, limit: int) -> list[TicketResult]:
+        """The latest results in one of the filter's failure groups."""
+        conditions, values = _failure_conditions(wanted)
+        latest = (
+            "SELECT DISTINCT f.finished, f.seq FROM failures f CROSS JOIN results r USING (seq)"
+            f" WHERE f.target = ? AND f.cause = ? AND {conditions} ORDER BY f.finished DESC LIMIT ?"
+        )
+        found = list(self._db.rows(latest, target, cause.value, *values, limit))
+        return [from_row(*self._db.one(f"{_WHOLE} WHERE seq = ?", seq)) for _, seq in found]
+
+    def prune(self, retention: Retention, now: float) -> bool:
+        """Deletes a bounded amount of old text. True if there may be more to delete."""
+        more = False
+        for failed, days in ((False, retention.valid_days), (True, retention.failure_days)):
+            old = "SELECT seq FROM texts WHERE failed = ? AND finished < ? LIMIT ?"
+            self._db.execute(f"DELETE FROM texts WHERE seq IN ({old})", failed, now - days * 86400, PRUNE_AT_ONCE)
+            more |= self._db.one("SELECT changes()")[0] == PRUNE_AT_ONCE
+        return more
+
+    def _first(self, sql: str, *values: Any) -> TicketResult | None:
+        row = self._db.one(sql, *values)
+        return from_row(*row) if row else None
+
+
+def _conditions(wanted: Filter, table: str) -> tuple[str, list[Any]]:
+    clauses = {
+        f"{table}.target = ?": wanted.target,
+        f"{table}.finished >= ?": wanted.since,
+        f"{table}.finished < ?": wanted.until,
+        "EXISTS (SELECT 1 FROM json_each(r.facts, '$.tags') WHERE value = ?)": wanted.tag,
+    }
+    given = {clause: value for clause, value in clauses.items() if value is not None}
+    return " AND ".join(given) or "1", list(given.values())
+
+
+def _failure_conditions(wanted: Filter) -> tuple[str, list[Any]]:
+    """Asked for by name, a cause matches wherever it stands; otherwise an attempt counts under its first."""
+    conditions, values = _conditions(wanted, "f")
+    if wanted.cause:
+        return f"{conditions} AND f.cause = ?", [*values, wanted.cause.value]
+    return f"{conditions} AND f.is_first_cause", values

@@ -1,0 +1,1 @@
+"""Spans, breadcrumbs and metrics. Each backend receives a frozen result, and nothing flows back."""

@@ -1,0 +1,94 @@
+"""Prometheus gauges. They are read from the store at each scrape, so they outlive restarts and match the CLI."""
+
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from repairwatch.clock import Clock
+from repairwatch.config.model import Config, Target
+from repairwatch.core.result import BLOCKING_CAUSES
+from repairwatch.core.signals import Drift
+from repairwatch.probing.allowance import has_daily_limit
+from repairwatch.probing.ledger import Ledger
+from repairwatch.status import TargetStatus, target_status
+from repairwatch.store.database import Database
+
+GAUGES = {
+    "exhaustion_ratio": "Recent tickets failing all three attempts, corrected for lost calls. Absent until known.",
+    "exhaustion_low_ratio": "Lower end of the exhaustion ratio's 95% interval.",
+    "exhaustion_high_ratio": "Upper end of the exhaustion ratio's 95% interval.",
+    "first_try_valid_ratio": "Recent answered first attempts that passed.",
+    "field_accuracy_ratio": "Recent valid records that had the field right.",
+    "recent_tickets": "Judged tickets behind the recent ratios: the last run, with earlier ones if it was small.",
+    "availability_ratio": "Calls of the last run that brought a reply.",
+    "drift": "1 while the signal is drifting. 0 is not proof of health: see repairwatch_verdict.",
+    "verdict": "0 no data, 1 learning, 2 stable, 3 drifting.",
+    "baseline_ratio": "The signal's rate in its baseline. For accuracy, that of the field which has fared worst.",
+    "signal_ratio": "The signal's rate since it began to drift, or else in the last run.",
+    "target_down": "1 while the target answers nothing.",
+    "target_blocked": "1 while a bad key, a missing model or an empty quota stops the target's runs.",
+    "last_run_timestamp_seconds": "When the last run's last ticket ended.",
+    "last_reply_timestamp_seconds": "When a probe last brought a reply to judge.",
+    "fresh_until_timestamp_seconds": "Results are stale after this, given the target's schedule and quota.",
+    "served_change_timestamp_seconds": "When the served model, upstream provider or fingerprint last changed.",
+    "quota_limit": "The configured daily allowance.",
+    "quota_remaining": "What the ledger has left of the daily allowance.",
+}
+Sample = tuple[str, dict[str, str], float | None]
+
+
+class Gauges(Collector):
+    def __init__(self, config: Config, targets: Sequence[Target], clock: Clock) -> None:
+        self._config = config
+        self._targets = targets
+        self._clock = clock
+
+    def describe(self) -> list[GaugeMetricFamily]:
+        return []
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        families = {name: GaugeMetricFamily(f"repairwatch_{name}", meaning) for name, meaning in GAUGES.items()}
+        with Database(self._config.state_dir, create=False) as database:
+            for target in self._targets:
+                status = target_status(database, self._config, target, self._clock.now())
+                for name, labels, value in (*_figures(status), *_quota(target, Ledger(database, target, self._clock))):
+                    if value is not None:
+                        families[name].add_sample(families[name].name, {"target": target.name, **labels}, float(value))
+        return [family for family in families.values() if family.samples]
+
+
+def _figures(status: TargetStatus) -> Iterator[Sample]:
+    standing = status.standing
+    recent = standing.recent
+    if exhaustion := recent.exhaustion:
+        yield "exhaustion_ratio", {}, exhaustion.value
+        yield "exhaustion_low_ratio", {}, exhaustion.low
+        yield "exhaustion_high_ratio", {}, exhaustion.high
+    for name, rate in (("first_try_valid_ratio", recent.first_try), ("availability_ratio", standing.last.availability)):
+        yield name, {}, rate.value if rate else None
+    for field, rate in recent.accuracy.items():
+        yield "field_accuracy_ratio", {"field": field}, rate.value
+    yield "recent_tickets", {}, recent.judged
+    for signal, finding in standing.findings.items():
+        yield "drift", {"signal": signal}, finding.verdict is Drift.DRIFTING
+        yield "verdict", {"signal": signal}, list(Drift).index(finding.verdict)
+        yield "baseline_ratio", {"signal": signal}, finding.baseline
+        yield "signal_ratio", {"signal": signal}, finding.current
+    yield "target_down", {}, standing.is_down
+    for cause in BLOCKING_CAUSES:
+        yield "target_blocked", {"cause": cause}, standing.blocked is cause
+    yield "last_run_timestamp_seconds", {}, standing.last_run
+    yield "last_reply_timestamp_seconds", {}, status.last_reply
+    yield "fresh_until_timestamp_seconds", {}, status.fresh_until
+    yield "served_change_timestamp_seconds", {}, standing.last_change
+
+
+def _quota(target: Target, ledger: Ledger) -> Iterator[Sample]:
+    if has_daily_limit(target):
+        spent = ledger.spent_today()
+        pairs = {"requests": (target.requests_per_day, spent.requests), "tokens": (target.tokens_per_day, spent.tokens)}
+        for unit, (limit, used) in pairs.items():
+            if limit:
+                yield "quota_limit", {"unit": unit}, limit
+                yield "quota_remaining", {"unit": unit}, max(0, limit - used)

@@ -1,0 +1,103 @@
+"""Hands each result to every configured backend. A backend that fails or hangs changes nothing else."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from repairwatch.config.model import Config, Target
+from repairwatch.core.standing import Standing
+from repairwatch.core.ticket import TicketResult
+from repairwatch.logs import event
+from repairwatch.store.database import Database
+from repairwatch.store.ration import Ration
+from repairwatch.telemetry.counters import Counters
+from repairwatch.telemetry.webhook import Notifier, verdict_changes
+
+if TYPE_CHECKING:
+    from repairwatch.telemetry.breadcrumbs import Breadcrumbs
+
+EXIT_WAIT = 3.0
+LOG_A_FAILURE_EVERY = 300
+
+
+class Backend(Protocol):
+    def emit(self, item: TicketResult, target: Target) -> None: ...
+
+    def flush(self) -> None:
+        """May block: the hub stops waiting after `EXIT_WAIT`."""
+
+
+class Telemetry:
+    def __init__(self, config: Config, targets: Sequence[Target], database: Database) -> None:
+        self.counters = Counters(targets)
+        self.sentry: Breadcrumbs | None = None
+        self._backends: dict[str, Backend] = {"metrics": self.counters}
+        self._logged: dict[str, float] = {}
+        self._notifier = Notifier(config, partial(self._failed, "webhook")) if config.webhook else None
+        # The SDKs are imported only when wanted: they take a while, and some memory.
+        if _wants_spans():
+            self.guarded("otlp", partial(self._start_spans, config))
+        if os.environ.get("SENTRY_DSN", "").strip():
+            self.guarded("sentry", partial(self._start_sentry, config, database))
+
+    def emit(self, item: TicketResult, target: Target) -> None:
+        for name, backend in self._backends.items():
+            self.guarded(name, partial(backend.emit, item, target))
+
+    def verdicts(self, target: Target, before: Standing, after: Standing) -> None:
+        for change in verdict_changes(before, after):
+            event(logging.INFO, "verdict changed", target=target.name, **change)
+            if self._notifier:
+                self._notifier.send(target, change)
+
+    def guarded(self, backend: str, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Exception as error:
+            # Only the type: the message may quote a DSN or a header.
+            self._failed(backend, type(error).__name__)
+
+    def close(self) -> None:
+        """Neither SDK keeps to the timeout it is given, so they flush in threads that can be left behind."""
+        flushes = {name: backend.flush for name, backend in self._backends.items()}
+        if self._notifier:
+            flushes["webhook"] = self._notifier.flush
+        threads = [
+            threading.Thread(target=self.guarded, args=pair, name=pair[0], daemon=True) for pair in flushes.items()
+        ]
+        for thread in threads:
+            thread.start()
+        deadline = time.monotonic() + EXIT_WAIT
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():
+                self._failed(thread.name, "no answer at exit")
+
+    def _failed(self, backend: str, problem: str) -> None:
+        self.counters.telemetry_errors.labels(backend).inc()
+        if time.monotonic() - self._logged.get(backend, -LOG_A_FAILURE_EVERY) >= LOG_A_FAILURE_EVERY:
+            self._logged[backend] = time.monotonic()
+            event(logging.WARNING, "telemetry not delivered; results are unaffected", backend=backend, problem=problem)
+
+    def _start_spans(self, config: Config) -> None:
+        from repairwatch.telemetry.spans import Spans
+
+        self._backends["otlp"] = Spans(config.telemetry.include_text, partial(self._failed, "otlp"))
+
+    def _start_sentry(self, config: Config, database: Database) -> None:
+        from repairwatch.telemetry.breadcrumbs import Breadcrumbs
+
+        ration = Ration(database, config.telemetry.sentry_events_per_day)
+        self._backends["sentry"] = self.sentry = Breadcrumbs(config, ration.take, partial(self._failed, "sentry"))
+
+
+def _wants_spans() -> bool:
+    def setting(name: str) -> str:
+        return os.environ.get(f"OTEL_{name}", "").strip().lower()
+
+    has_endpoint = setting("EXPORTER_OTLP_ENDPOINT") or setting("EXPORTER_OTLP_TRACES_ENDPOINT")
+    return bool(has_endpoint) and setting("SDK_DISABLED") != "true" and setting("TRACES_EXPORTER") != "none"

@@ -1,0 +1,137 @@
+"""OpenTelemetry: a trace per ticket, with a GenAI client span per attempt."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
+
+from repairwatch import __version__
+from repairwatch.config.model import Target
+from repairwatch.core.result import Attempt
+from repairwatch.core.ticket import TicketResult
+from repairwatch.words import encodable
+
+MAX_CONTENT_LENGTH = 4000
+
+
+class _StoredIds(RandomIdGenerator):
+    """Gives a trace the id under which its result was stored."""
+
+    trace = root = 0
+
+    def generate_trace_id(self) -> int:
+        return self.trace
+
+    def generate_span_id(self) -> int:
+        root, self.root = self.root, 0
+        return root or super().generate_span_id()
+
+
+class _Exporter(OTLPSpanExporter):
+    on_failure: Callable[[str], None]
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        if (result := super().export(spans)) is not SpanExportResult.SUCCESS:
+            self.on_failure("the collector did not take the spans (OTLP over HTTP is sent, not gRPC)")
+        return result
+
+
+class Spans:
+    def __init__(self, include_text: bool, on_failure: Callable[[str], None]) -> None:
+        content = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").upper()
+        self._include_messages = include_text and content in ("SPAN_ONLY", "SPAN_AND_EVENT")
+        self._ids = _StoredIds()
+        resource = Resource.create({"service.version": __version__})
+        if str(resource.attributes["service.name"]).startswith("unknown_service"):
+            resource = resource.merge(Resource({"service.name": "repairwatch"}))
+        self._provider = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
+        exporter = _Exporter()
+        exporter.on_failure = on_failure
+        queue = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else 4096
+        self._provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=queue))
+        self._tracer = self._provider.get_tracer("repairwatch", __version__)
+
+    def emit(self, item: TicketResult, target: Target) -> None:
+        self._ids.trace, self._ids.root = int(item.trace_id, 16), int(item.id, 16)
+        result = item.result
+        attributes: dict[str, Any] = {
+            "repairwatch.target": item.target,
+            "repairwatch.source": item.source.value,
+            "repairwatch.ticket": item.ticket.id,
+            "repairwatch.outcome": result.outcome.value,
+            "repairwatch.attempts": len(result.attempts),
+        }
+        if result.cause:
+            attributes["error.type"] = result.outcome.value
+            attributes["repairwatch.cause"] = result.cause.value
+        begin = _nanoseconds(result.attempts[0].started)
+        root = self._tracer.start_span("ticket", Context(), attributes=attributes, start_time=begin)
+        parent = set_span_in_context(root, Context())
+        name = f"chat {target.model}" if target.model else "chat"
+        for attempt in result.attempts:
+            begin = _nanoseconds(attempt.started)
+            span = self._tracer.start_span(name, parent, SpanKind.CLIENT, self._describe(attempt, target), (), begin)
+            if attempt.cause:
+                span.set_status(StatusCode.ERROR, attempt.cause.value)
+            span.end(_nanoseconds(attempt.started + attempt.latency))
+        if result.cause:
+            root.set_status(StatusCode.ERROR, result.outcome.value)
+        root.end(_nanoseconds(item.finished))
+
+    def flush(self) -> None:
+        self._provider.shutdown()
+
+    def _describe(self, attempt: Attempt, target: Target) -> dict[str, Any]:
+        address, port = _server(target.base_url)
+        reply, cause = attempt.reply, attempt.cause and attempt.cause.value
+        attributes: dict[str, Any] = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": target.provider or target.adapter,
+            "gen_ai.request.model": target.model,
+            "server.address": address,
+            "server.port": port,
+            "error.type": cause,
+            "repairwatch.attempt": attempt.number,
+            "repairwatch.verdict": attempt.verdict.value,
+            "repairwatch.cause": cause,
+            "repairwatch.wrappers": [wrapper.value for wrapper in attempt.wrappers] or None,
+            "http.response.status_code": attempt.unavailable and attempt.unavailable.status,
+        }
+        if reply:
+            attributes |= {
+                "gen_ai.response.model": reply.model,
+                "gen_ai.response.finish_reasons": reply.finish_reason and [reply.finish_reason],
+                "gen_ai.usage.input_tokens": reply.input_tokens,
+                "gen_ai.usage.output_tokens": reply.output_tokens,
+            }
+        if self._include_messages:
+            attributes["gen_ai.input.messages"] = _messages("user", attempt.prompt)
+            attributes["gen_ai.output.messages"] = reply and _messages("assistant", reply.text)
+        return {key: value for key, value in attributes.items() if value is not None}
+
+
+@lru_cache(maxsize=1024)
+def _server(url: str | None) -> tuple[str | None, int | None]:
+    if not url:
+        return None, None
+    parts = urlsplit(url)
+    return parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _messages(role: str, text: str) -> str:
+    parts = [{"type": "text", "content": encodable(text[:MAX_CONTENT_LENGTH])}]
+    return json.dumps([{"role": role, "parts": parts}], ensure_ascii=False)
+
+
+def _nanoseconds(seconds: float) -> int:
+    return int(seconds * 1e9)

@@ -1,0 +1,1 @@
+"""What `serve` answers: metrics, health, the pages and `POST /extract`."""

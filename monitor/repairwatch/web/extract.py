@@ -1,0 +1,126 @@
+"""`POST /extract`: free text in, a validated record or the typed failure out."""
+
+import asyncio
+import json
+import math
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
+
+from repairwatch.core.result import Outcome, Unavailable, UnavailableCause
+from repairwatch.core.ticket import Ticket
+from repairwatch.documents import result_document
+from repairwatch.errors import InputError
+from repairwatch.probing.extract import Extractor
+from repairwatch.probing.prober import Prober
+from repairwatch.suite.tickets import MAX_ID_LENGTH, MAX_TEXT_LENGTH
+from repairwatch.words import encodable, one_line
+
+MAX_BODY_BYTES = 256 * 1024
+MAX_WAITING = 256
+_STATUS = {Outcome.VALID: 200, Outcome.EXHAUSTED: 422, Outcome.UNAVAILABLE: 503}
+
+
+class ExtractRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    text: str = Field(max_length=MAX_TEXT_LENGTH, examples=["Checkout has been down for an hour."])
+    target: str | None = Field(default=None, description="Default: the first target in the config.")
+    id: str = Field(default="T-0", min_length=1, max_length=MAX_ID_LENGTH, description="The task's {id}.")
+
+
+class ExtractResponse(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    outcome: Outcome
+    cause: str | None
+    record: Any
+    attempts: list[dict[str, Any]] = Field(description="As in `repairwatch export`. Empty if nothing was sent.")
+
+
+def extract_router(prober: Prober, loop: asyncio.AbstractEventLoop) -> APIRouter:
+    """`loop` is the prober's: the routes run on another."""
+    router = APIRouter()
+    extractor = Extractor(prober)
+    waiting = asyncio.Semaphore(MAX_WAITING)
+
+    @router.post(
+        "/extract",
+        summary="Turn free text into a validated record",
+        openapi_extra={
+            "requestBody": {
+                "required": True,
+                "content": {"application/json": {"schema": ExtractRequest.model_json_schema()}},
+            }
+        },
+        responses={
+            **{status: {"model": ExtractResponse, "description": outcome} for outcome, status in _STATUS.items()},
+            400: {"description": "A bad request"},
+            413: {"description": f"A body over {MAX_BODY_BYTES // 1024} KB"},
+        },
+    )
+    async def extract(request: Request) -> Response:
+        try:
+            if (body := await _read_body(request)) is None:
+                return _json({"error": f"the body is larger than {MAX_BODY_BYTES // 1024} KB"}, 413)
+            target, ticket = _parse(request, body, prober)
+            if waiting.locked():
+                return _unsent(Unavailable(UnavailableCause.RATE_LIMITED, "not sent: too many requests are waiting"))
+            async with waiting:
+                item = await asyncio.wrap_future(
+                    asyncio.run_coroutine_threadsafe(extractor.extract(target, ticket), loop)
+                )
+        except (InputError, ClientDisconnect) as error:
+            return _json({"error": str(error)}, 400)
+        if isinstance(item, Unavailable):
+            return _unsent(item)
+        lost = item.result.attempts[-1].unavailable
+        return _json(result_document(item), _STATUS[item.result.outcome], lost.retry_after if lost else None)
+
+    return router
+
+
+async def _read_body(request: Request) -> bytes | None:
+    """None as soon as it is known to be too large."""
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        return None
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            return None
+    return body
+
+
+def _parse(request: Request, body: bytes, prober: Prober) -> tuple[str, Ticket]:
+    # A form on another site can post plain text to loopback, but not JSON.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise InputError("send the header Content-Type: application/json")
+    try:
+        given = json.loads(body)
+        # pydantic refuses the lone surrogates that a ticket may hold, so it checks a copy without them.
+        checked = {key: encodable(value) if isinstance(value, str) else value for key, value in given.items()}
+        wanted = ExtractRequest.model_validate(checked)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, detail['loc']))}: {detail['msg']}" for detail in error.errors())
+        raise InputError(one_line("; ".join(problems), 400)) from None
+    except (ValueError, RecursionError, AttributeError):
+        raise InputError('the body must be a JSON object such as {"text": "..."}') from None
+    if not wanted.text.strip():
+        raise InputError("text is empty")
+    if wanted.target is not None and wanted.target not in prober.senders:
+        raise InputError(f'no target named "{one_line(wanted.target, 60)}" is being served')
+    return wanted.target or prober.targets[0].name, Ticket(one_line(wanted.id), given["text"])
+
+
+def _unsent(why: Unavailable) -> Response:
+    document = {"outcome": Outcome.UNAVAILABLE, "cause": why.cause, "record": None, "error": why.detail}
+    return _json({**document, "attempts": []}, 503, why.retry_after)
+
+
+def _json(document: dict[str, Any], status: int, retry_after: float | None = None) -> Response:
+    headers = {"retry-after": str(math.ceil(retry_after))} if retry_after else None
+    return Response(json.dumps(document), status, headers, "application/json")

@@ -1,0 +1,74 @@
+"""Splits a raw reply into stretches to show: wrappers, the error's position and invisible characters."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from repairwatch.core.reader import read
+from repairwatch.core.result import Attempt
+from repairwatch.core.schema import path_of
+from repairwatch.words import escaped, is_invisible
+
+MAX_SHOWN = 20_000
+_BETWEEN = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+class Stretch(NamedTuple):
+    text: str
+    wrapper: str = ""
+    is_error: bool = False
+    is_escape: bool = False
+
+
+def plain_stretches(text: str, wrapper: str = "", is_error: bool = False) -> Iterator[Stretch]:
+    for is_escape, chars in groupby(text, is_invisible):
+        yield Stretch("".join(escaped(char) if is_escape else char for char in chars), wrapper, is_error, is_escape)
+
+
+def reply_stretches(attempt: Attempt) -> Iterator[Stretch]:
+    if not attempt.reply:
+        return
+    whole = attempt.reply.text
+    text = whole[:MAX_SHOWN]
+    reading = read(whole, attempt.reply.finish_reason)
+    marks = [mark for mark in reading.marks if mark.start < len(text)][:200]
+    members = _members(whole, reading.start) if reading.start is not None and whole == text else {}
+    errors = [
+        (error.position, error.position + 1) if error.position is not None else members.get(error.path, (0, 0))
+        for error in attempt.errors
+    ]
+    spans = [*((mark.start, mark.end) for mark in marks), *errors]
+    edges = {0, len(text), *(min(edge, len(text)) for span in spans for edge in span)}
+    for start, end in pairwise(sorted(edges)):
+        wrapper = next((mark.wrapper.value for mark in marks if mark.start <= start < mark.end), "")
+        yield from plain_stretches(text[start:end], wrapper, any(first <= start < last for first, last in errors))
+    if len(whole) > len(text):
+        yield Stretch(f"… {len(whole) - len(text):,} more characters; `repairwatch export` has them", is_escape=True)
+    elif any(error.position == len(text) for error in attempt.errors):
+        yield Stretch("ends here", is_error=True, is_escape=True)
+
+
+def _members(text: str, start: int) -> dict[str, tuple[int, int]]:
+    """Where each member of the well-formed value at `start` stands, by its path."""
+    spans = {}
+
+    def skip(position: int) -> int:
+        return position + len(_BETWEEN.match(text, position)[0])  # type: ignore[index]  # it always matches
+
+    def walk(position: int, keys: list[str | int]) -> int:
+        opener = text[position]
+        if opener not in "{[":
+            return _DECODER.raw_decode(text, position)[1]
+        position, index = skip(position + 1), 0
+        while text[position] not in "}]":
+            key, value_at = _DECODER.raw_decode(text, position) if opener == "{" else (index, position)
+            end = walk(skip(value_at), [*keys, key])
+            spans[path_of([*keys, key])] = (position, end)
+            position, index = skip(end), index + 1
+        return position + 1
+
+    walk(start, [])
+    return spans

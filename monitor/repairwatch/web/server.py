@@ -1,0 +1,77 @@
+"""Serves HTTP from a thread of its own, so that a scrape never queues behind probes, nor a probe behind a page."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from repairwatch.config.model import Config
+from repairwatch.errors import InputError
+from repairwatch.logs import event
+from repairwatch.probing.prober import Prober
+from repairwatch.web.app import create_app
+from repairwatch.web.guard import TOKEN_VARIABLE, Access, is_loopback, stored_token
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=512)
+    except (OSError, UnicodeError, TypeError) as error:
+        reason = os.strerror(code) if (code := getattr(error, "errno", 0) or 0) > 0 else error
+        raise InputError(f"cannot listen on {host}:{port}: {reason}; choose another --host or --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def serve_until_stopped(
+    prober: Prober,
+    listener: socket.socket,
+    jobs: Sequence[Callable[[], Coroutine[Any, Any, None]]],
+    problem: Callable[[], str | None],
+    notice: str = "",
+) -> None:
+    """Run the jobs and answer requests until SIGTERM or Ctrl-C."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    app = create_app(prober, problem, _access(prober.config, listener.getsockname()[0]), notice)
+    settings = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(settings)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    event(logging.INFO, "serving", url=address_of(listener), targets=len(prober.targets))
+    tasks = [asyncio.create_task(job()) for job in jobs]
+    await stop.wait()
+
+    logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # it would report each request cut short as a crash
+    server.should_exit = True
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, asyncio.to_thread(thread.join, 2), return_exceptions=True)
+    for sender in prober.senders.values():
+        await sender.endpoint.rest()
+    event(logging.INFO, "stopped")
+
+
+def _access(config: Config, bound: str) -> Access:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    if is_loopback(bound):
+        return Access(token, (urlsplit(config.public_url).hostname or "",) if config.public_url else ())
+    if not token:
+        path = config.state_dir / "token"
+        token = stored_token(path)
+        event(logging.INFO, "all but /metrics and /healthz need a token", token_file=str(path))
+    return Access(token, None)

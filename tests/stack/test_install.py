@@ -1,0 +1,23 @@
+import json
+
+import pytest
+
+from tests.stack.services import ROOT, UV, output_of
+
+pytestmark = pytest.mark.stack
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_works_installed_outside_the_checkout(tmp_path, source):
+    package = f"repairwatch @ git+{ROOT.as_uri()}"
+    if source == "wheel":
+        output_of(UV, "build", "--out-dir", tmp_path / "dist", ROOT)  # by way of the sdist, which heeds .gitignore
+        [package] = (tmp_path / "dist").glob("*.whl")
+    output_of(UV, "venv", "env", cwd=tmp_path)
+    output_of(UV, "pip", "install", "-p", "env", package, cwd=tmp_path)
+    command = tmp_path / "env" / "bin" / "repairwatch"
+    demo = json.loads(output_of(command, "demo", "--json", "--keep", "kept", cwd=tmp_path))
+    assert demo["targets"][0]["drift"]["exhaustion"] == "drifting"
+    output_of(command, "report", "-o", "report.html", cwd=tmp_path / "kept")
+    assert "<svg" in (tmp_path / "kept" / "report.html").read_text("utf-8")
+    assert "grafana" in output_of(command, "dashboards", cwd=tmp_path)

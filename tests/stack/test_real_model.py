@@ -1,0 +1,101 @@
+"""A real model, a real Sentry-compatible server, and an OTLP receiver, in one run."""
+
+import json
+import os
+
+import httpx
+import pytest
+
+from tests.project import eventually
+from tests.provider import Raw, spans_in
+from tests.stack.services import CACHE, ROOT, UV, free_port, output_of, service
+
+pytestmark = pytest.mark.stack
+KEY = "sk-stack-0123456789"
+MODEL = "smollm2:360M-Q8_0"
+MAKE_PROJECT = """
+from teams.models import Team; from projects.models import Project
+print(Project.objects.create(name="prober", team=Team.objects.create(name="ops")).dsn)
+"""
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    port, log = free_port(), tmp_path_factory.mktemp("ollama") / "log"
+    command = [ROOT / "scripts" / "smollm.sh", port, "360M:Q8_0"]
+    with service(command, log, lambda: log.read_text().endswith("ready\n"), 600, env=os.environ | {"UV": UV}):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def bugsink(tmp_path_factory):
+    """Its own environment, since it pins another sentry-sdk."""
+    tools, folder, port = CACHE / "bugsink" / "bin", tmp_path_factory.mktemp("bugsink"), free_port()
+    if not (tools / "bugsink-manage").exists():
+        output_of(UV, "venv", "--clear", tools.parent)
+        output_of(UV, "pip", "install", "-p", tools.parent, "bugsink==2.6.2", cwd=folder)
+    where = ["--host", "127.0.0.1", "--port", port]
+    output_of(tools / "bugsink-create-conf", "--template=local", *where, "-o", "bugsink_conf.py", cwd=folder)
+    with (folder / "bugsink_conf.py").open("a") as file:
+        file.write('\nBUGSINK["PHONEHOME"] = False\n')
+    steps = (["migrate", "-v0"], ["shell", "-v0", "-c", MAKE_PROJECT], ["create_auth_token"])
+    _, dsn, token = (output_of(tools / "bugsink-manage", *step, cwd=folder).strip() for step in steps)
+    url = f"http://127.0.0.1:{port}"
+    command = [tools / "gunicorn", "--bind", f"127.0.0.1:{port}", "--no-control-socket", "bugsink.wsgi"]
+    with (
+        service(command, folder / "log", f"{url}/health/ready", cwd=folder, env=os.environ | {"PYTHONPATH": "."}),
+        httpx.Client(base_url=f"{url}/api/canonical/0/", headers={"authorization": f"Bearer {token}"}) as api,
+    ):
+        yield dsn, api
+
+
+def test_a_real_model_is_probed_and_every_signal_is_read_back(project, provider, server, ollama, bugsink):
+    def relay(call):
+        answer = httpx.post(ollama + call.path, content=call.body, timeout=300)
+        return Raw(answer.status_code, answer.content)
+
+    # The relay shows what a provider is sent. Under another host name than Sentry's, or the SDK would hold back anyway.
+    provider.answer = relay
+    common = {"base_url": provider.url.replace("127.0.0.1", "localhost") + "/v1", "model": MODEL, "api_key_env": "KEY"}
+    starved = {"name": "starved", "max_tokens": 12, "tickets_per_run": 3, "timeout": 300}
+    project.setup(
+        None, name="real", tickets_per_run=20, max_tokens=128, timeout=300, **common, others=[common | starved]
+    )
+    (dsn, api), collector = bugsink, server(lambda call: Raw())
+    child = project.spawn(
+        "run", "--json", env={"KEY": KEY, "SENTRY_DSN": dsn, "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+    )
+    out, err = child.communicate(timeout=600)
+    real, cut = json.loads(out)["targets"]
+    assert (child.returncode, err, real["tickets"], real["unavailable"]) == (0, "", 20, 0)
+    assert real["valid"] >= 12
+    assert (cut["exhausted"], cut["parse_failures"]) == (3, {"truncated": 9})
+
+    stored = {line["trace_id"]: line for line in project.exported()}
+
+    def all_events():
+        issues = api.get("issues/", params={"project": 1}).json()["results"]
+        listed = [e for issue in issues for e in api.get("events/", params={"issue": issue["id"]}).json()["results"]]
+        return len(listed) == real["exhausted"] + 3 and [api.get(f"events/{e['id']}/").json()["data"] for e in listed]
+
+    events = eventually(all_events)
+    for event in events:
+        replies = [attempt["reply"] for attempt in stored[event["contexts"]["trace"]["trace_id"]]["attempts"]]
+        crumbs = [crumb["data"] for crumb in event["breadcrumbs"]["values"]]
+        expected = [(len(reply), reply[:200], reply.lstrip().startswith("```")) for reply in replies]
+        assert [(crumb["length"], crumb["preview"], crumb["fence_start"]) for crumb in crumbs] == expected
+
+    spans = spans_in(collector.calls)
+    assert {span.trace_id.hex() for span, _ in spans} == set(stored)
+    assert sum(attributes.get("gen_ai.response.model") == MODEL for _, attributes in spans) == len(provider.calls)
+    assert KEY not in json.dumps([events, stored]) + str(spans) + out
+    assert not {"sentry-trace", "baggage"} & {name for call in provider.calls for name in call.headers}
+
+
+def test_ollamas_native_api_answers_and_names_a_missing_model(project, ollama):
+    native = {"adapter": "ollama", "base_url": ollama, "timeout": 300}
+    project.setup(None, model=MODEL, **native, others=[native | {"name": "b", "model": "gone"}])
+    assert [t["live"]["cause"] for t in project("check", "--live", "--json").json["targets"]] == [
+        None,
+        "model_not_found",
+    ]
