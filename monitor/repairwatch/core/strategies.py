@@ -1,14 +1,22 @@
 """The error block that a repair adds to the task."""
 
 import json
+import re
 from enum import StrEnum
 
-from repairwatch.core.result import Attempt, Verdict
+from repairwatch.core.result import Attempt, Error, Verdict
 from repairwatch.core.schema import Schema
 
-# Raise this with any change to the wording. It starts new baselines, so the change is not read as drift.
-WORDING_VERSION = 1
+# Raise this with any change to the wording, and run scripts/record_demo.py.
+# It starts new baselines, so the change is not read as drift.
+WORDING_VERSION = 2
 MAX_BLOCK_LENGTH = 900
+
+_MAX_LINE_LENGTH = 400
+_MAX_KEYS_LENGTH = 200
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+# Control characters, line separators, direction overrides, and surrogates, which UTF-8 cannot carry.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Strategy(StrEnum):
@@ -18,15 +26,72 @@ class Strategy(StrEnum):
 
 def repair_prompt(task: str, failed: Attempt, schema: Schema, strategy: Strategy) -> str:
     """The unchanged task plus one block about the last attempt. The second repair never equals the first."""
-    lines = ["Your last reply was rejected." if failed.number == 1 else "Your reply was rejected again."]
+    opening = "\n\nYour last reply was rejected:" if failed.number == 1 else "\n\nRejected again:"
+    request = f"Reply with one JSON {'array' if schema.expects_array else 'object'}"
+    bare = "no prose, fence or trailing text"
     if strategy is Strategy.SCHEMA:
-        lines.append(f"It must fit this JSON Schema: {json.dumps(schema.document, ensure_ascii=False)}")
-    elif failed.verdict is Verdict.VALIDATION:
-        lines += [f"{error.path} {error.message}" for error in failed.errors]
-    lines.append("Reply with one JSON object, with no prose, fence or trailing text.")
-    return task + "\n\n" + "\n".join(lines)
+        return f"{task}{opening}\nIt must fit this JSON Schema: {_restated(schema)}\n{request}, with {bare}."
+
+    if failed.verdict is Verdict.PARSE:
+        request += f", with {bare}"
+    request += "."
+    if keys := _expected_keys(schema):
+        request += f" Use {keys}."
+    room = MAX_BLOCK_LENGTH - len(opening) - len(request) - 2
+    return f"{task}{opening}\n{_listed(failed, room)}\n{request}"
 
 
 def longest_block(schema: Schema, strategy: Strategy) -> int:
     """No block is longer than this many characters. Quota is held for it before a ticket starts."""
-    return MAX_BLOCK_LENGTH + (len(json.dumps(schema.document)) if strategy is Strategy.SCHEMA else 0)
+    return MAX_BLOCK_LENGTH + (len(_restated(schema)) if strategy is Strategy.SCHEMA else 0)
+
+
+def _listed(failed: Attempt, room: int) -> str:
+    """As many errors as fit in `room` characters, then a count of the rest."""
+    errors = failed.errors
+    if failed.verdict is Verdict.PARSE:
+        return _line(errors[0].message)
+    text = ""
+    for shown in range(1, len(errors) + 1):
+        rest = [f"and {len(errors) - shown} more"] if shown < len(errors) else []
+        if len(longer := "\n".join(_lines(errors[:shown]) + rest)) <= room:
+            text = longer
+    return text
+
+
+def _lines(errors: tuple[Error, ...]) -> list[str]:
+    paths: dict[str, list[str]] = {}
+    for error in errors:
+        paths.setdefault(error.message, []).append(error.path)
+    return [", ".join(map(_line, same)) + " " + _line(message) for message, same in paths.items()]
+
+
+def _line(text: str) -> str:
+    text = _escaped(text)
+    return text if len(text) <= _MAX_LINE_LENGTH else text[: _MAX_LINE_LENGTH - 1] + "…"
+
+
+def _expected_keys(schema: Schema) -> str:
+    """The top-level keys in a few words, or nothing if they cannot be given briefly."""
+    root = schema.resolve(schema.document)
+    required = root.get("required")
+    if not required or not isinstance(required, list):
+        return ""
+    is_closed = root.get("additionalProperties") is False and "patternProperties" not in root
+    is_exact = is_closed and set(required) == set(schema.fields)
+    keys = list(schema.fields) if is_exact else required
+    names = _escaped(", ".join(json.dumps(key, ensure_ascii=False) for key in keys))
+    if len(names) > _MAX_KEYS_LENGTH:
+        return ""
+    if not is_exact:
+        return f"the required keys {names}"
+    number = _NUMBERS[len(keys)] if len(keys) < len(_NUMBERS) else len(keys)
+    return f"exactly {number} {'key' if len(keys) == 1 else 'keys'}: {names}"
+
+
+def _restated(schema: Schema) -> str:
+    return _escaped(json.dumps(schema.document, ensure_ascii=False))
+
+
+def _escaped(text: str) -> str:
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
