@@ -2,7 +2,6 @@
 
 import json
 
-from rich.padding import Padding
 from rich.text import Text
 
 from repairwatch.cli.output import Cell, coloured, draw, listing, say, table, text
@@ -46,9 +45,12 @@ def print_tally(tally: Tally) -> None:
 def print_verdicts(standing: Standing) -> None:
     verdicts = [Text.assemble(f"{signal} ", coloured(finding.verdict)) for signal, finding in standing.findings.items()]
     say(" drift: ", Text(", ").join(verdicts))
+    said: list[str] = []
     for signal in standing.drifting:
         finding = standing.findings[signal]
-        say("   ", text(finding.explanation, "red"))
+        news = [part for part in finding.explanation.split("; ") if part not in said or "changed" not in part]
+        said += news
+        say("   ", text("; ".join(news), "red"))
         if flipped := finding.flipped:
             more = " …" if len(flipped) > FLIPPED_SHOWN else ""
             say(f"     {count(len(flipped), 'ticket')} flipped: {' '.join(flipped[:FLIPPED_SHOWN])}{more}", style="dim")
@@ -62,15 +64,15 @@ def print_trail(item: TicketResult, with_prompt: bool = False) -> None:
     if item.pruned:
         say("The text of this result has been pruned; its verdicts and counts are kept.")
     else:
-        _print_block(task if with_prompt else item.ticket.text)
+        _print_block(*(("prompt", task) if with_prompt else ("ticket", item.ticket.text)))
     for attempt in result.attempts:
         say()
         say(text(f"attempt {attempt.number}: ", "bold"), *judgement(attempt))
         if attempt.number > 1 and not item.pruned:
-            _print_block(attempt.prompt[len(task) :].strip(), "dim")
+            _print_block("repair block", attempt.prompt[len(task) :].strip(), "dim")
         if attempt.reply and not item.pruned:
-            _print_block(attempt.reply.text or "(an empty reply)", "cyan")
-            say(f"  {describe_reply(attempt.reply)}, {attempt.latency:.2f} s", style="dim")
+            facts = f"{describe_reply(attempt.reply)}, {attempt.latency:.2f} s"
+            _print_block(f"reply ({facts})", attempt.reply.text, "cyan")
         print_errors(attempt)
     say()
     if result.cause:
@@ -99,7 +101,9 @@ def describe_reply(reply: Reply) -> str:
     return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
 
 
-def _print_block(content: str, style: str = "") -> None:
+def _print_block(label: str, content: str, style: str = "") -> None:
+    """Every line has a gutter, so that untrusted text cannot pass for our own."""
     rest = len(content) - MAX_REPLY_SHOWN
     shown = content[:MAX_REPLY_SHOWN] + (f"… ({rest:,} more characters; --json has them)" if rest > 0 else "")
-    draw(Padding(text(shown, style), (0, 0, 0, 2), expand=False))
+    lines = [Text.assemble(("  │ ", "dim"), text(line, style)) for line in shown.split("\n")]
+    say(text(f"  {label}\n", "dim"), Text("\n").join(lines))

@@ -92,9 +92,10 @@ class Detector:
         for index in (size - 1 for size in WINDOWS if size <= len(windows)):
             if scores[index] < 2 or not is_large(_baseline_rate(befores[index], windows[index]), _rate(windows[index])):
                 continue
-            p = p_value(*(column[index] for column in columns))
-            if is_thin[index]:
-                p = 2 * min(p, p_value(*(column[index] for column in pooled)))
+            # Lost repairs hide exhausted tickets, so more are seen when an outage ends.
+            odds = max(1, _repairs_answered(windows[index]) / _repairs_answered(befores[index]))
+            tests = (columns, pooled) if is_thin[index] else (columns,)
+            p = len(tests) * min(p_value(a[index], b[index], c[index], d[index], odds) for a, b, c, d in tests)
             if p < alpha:
                 onset = int(np.argmax(scores))
                 if not is_large(_baseline_rate(befores[onset], windows[onset]), _rate(windows[onset])):
@@ -129,6 +130,12 @@ def _outcomes(counts: Array) -> tuple[Array, Array]:
     failed = counts[..., -1, FAILED]
     passed = sum(counts[..., stage, ANSWERED] - counts[..., stage, FAILED] for stage in range(counts.shape[-2]))
     return failed, failed + passed
+
+
+def _repairs_answered(counts: Array) -> float:
+    """The chance that a ticket which needs every repair gets an answer to each."""
+    stages = counts.sum(0)
+    return float(np.prod((stages[1:, ANSWERED] + 1) / (stages[:-1, FAILED] + 1)))
 
 
 def _rate(counts: Array) -> float:

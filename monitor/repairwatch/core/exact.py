@@ -19,28 +19,31 @@ def z_score(failed: Array, trials: Array, failed_before: Array, trials_before: A
     return np.asarray(excess / np.sqrt(np.maximum(variance, 1e-12)))
 
 
-def p_value(failed: Array, trials: Array, failed_before: Array, trials_before: Array) -> float:
+def p_value(failed: Array, trials: Array, failed_before: Array, trials_before: Array, odds: float = 1) -> float:
     """The chance of this many recent failures or more, if each ticket's failures fell among its trials at random.
 
-    Each ticket's count is then hypergeometric, and their sum is the convolution.
+    Each ticket's count is then hypergeometric, and their sum is the convolution. `odds` is how much likelier a
+    recent failure is to be seen for reasons that are not drift.
     """
     failures, total = failed + failed_before, trials + trials_before
     informative = (failures > 0) & (failures < total) & (trials > 0) & (trials_before > 0)
     strata = Counter(zip(*(column[informative].tolist() for column in (total, failures, trials)), strict=True))
     chances = np.ones(1)
-    for stratum, tickets in strata.items():
-        one = _hypergeometric(*stratum)
+    for (size, failing, drawn), tickets in strata.items():
+        one = _hypergeometric(size, failing, drawn, odds)
         for _ in range(tickets):
             chances = np.convolve(chances, one)
     return min(1.0, float(chances[int(failed[informative].sum()) :].sum()))
 
 
-def _hypergeometric(total: int, failures: int, drawn: int) -> Array:
-    chances = np.zeros(min(failures, drawn) + 1)
-    for count in range(max(0, drawn + failures - total), len(chances)):
+def _hypergeometric(total: int, failures: int, drawn: int, odds: float) -> Array:
+    """Fisher's noncentral distribution, which is the ordinary one at odds of 1."""
+    logs = np.full(min(failures, drawn) + 1, -np.inf)
+    for count in range(max(0, drawn + failures - total), len(logs)):
         ways = _log_choose(failures, count) + _log_choose(total - failures, drawn - count)
-        chances[count] = math.exp(ways - _log_choose(total, drawn))
-    return chances
+        logs[count] = ways + count * math.log(odds)
+    chances = np.exp(logs - logs.max())
+    return np.asarray(chances / chances.sum())
 
 
 def _log_choose(n: int, k: int) -> float:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from repairwatch.core.result import Error, ParseCause, Wrapper
-from repairwatch.core.scanner import Kind, Piece, canonical, pieces, scan_value
+from repairwatch.core.scanner import OUT_OF_RANGE, Kind, Piece, canonical, pieces, scan_value
 
 # Raise this with any change to how a reply is judged. It starts new baselines, so the change is not read as drift.
 READER_VERSION = 1
@@ -138,6 +138,8 @@ def _answers(text: str, body: int, found: list[Piece], expect_array: bool) -> li
         if scalar.kind is Kind.WHOLE and _only_fence_follows(text, scalar.end):
             return [scalar]
         if scalar.kind is Kind.CUT and text[scalar.start] == '"':
+            return [scalar]
+        if scalar.problem == OUT_OF_RANGE and not found:
             return [scalar]
     if major := [piece for piece in found if not piece.minor]:
         return major

@@ -10,6 +10,7 @@ from typing import Any
 
 MAX_DEPTH = 100
 MAX_NUMBER_LENGTH = 400
+OUT_OF_RANGE = "number out of range"
 
 CLOSING_TAG = re.compile(r"</(?:think|thinking|thought)\s*+>", re.IGNORECASE)
 
@@ -133,7 +134,7 @@ def scan_value(text: str, start: int) -> Piece:
             return stop(Kind.CUT, len(text), "the text ends inside a value")
         elif atom := _ATOM.match(text, position):
             if char not in "tfn" and (len(atom[0]) > MAX_NUMBER_LENGTH or math.isinf(float(atom[0]))):
-                return stop(Kind.BROKEN, position, "number out of range")
+                return stop(Kind.BROKEN, position, OUT_OF_RANGE)
             after, expect = atom.end(), "comma"
         else:
             return stop(Kind.BROKEN, position, "trailing comma" if char == "]" else "expected a JSON value")

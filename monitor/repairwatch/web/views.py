@@ -122,8 +122,10 @@ class Views:
             size, usual_size = (t.tickets if stage is Verdict.UNAVAILABLE else t.judged for t in (window, usual))
             for name, attempts in window.group(stage).items():
                 cause = CAUSES[name]
-                found = self.results.examples(Filter(since=start), status.target.name, cause, examples)
-                shown = [(item, item.result.attempt_with(cause)) for item in found]
+                found = self.results.examples(Filter(since=start), status.target.name, cause, 3 * examples)
+                distinct = {item.ticket.id: item for item in reversed(found)}
+                latest = [item for item in found if distinct[item.ticket.id] is item][:examples]
+                shown = [(item, item.result.attempt_with(cause)) for item in latest]
                 usual_rate = 100 * usual.group(stage).get(name, 0) / usual_size if usual_size else None
                 advice = advise(cause, shown[0][1].reply if shown else None)
                 groups.append(Group(stage, cause, attempts, 100 * attempts / size, usual_rate, advice, shown))
