@@ -105,6 +105,7 @@ def test_wrapped_answer_is_read_and_its_wrappers_named(text, wrappers):
         ('{"a":' * 200 + "1" + "}" * 200, "stop", "syntax"),
         ("[" * 5000 + "]" * 5000, "stop", "syntax"),
         ("\x1b[1m{", "length", "control_sequence"),
+        ("1e999", "stop", "syntax"),
         ("42", "stop", "type"),
         ("null", "stop", "type"),
         ('["api"]', "stop", "type"),

@@ -42,9 +42,7 @@ def test_fifty_kills_lose_nothing_double_nothing_and_exceed_no_allowance(project
 
     lines = project.exported()
     stored = Counter(int(attempt["served_model"].split()[1]) for line in lines for attempt in line["attempts"])
-    print(
-        f"{len(provider.calls)} calls of {ALLOWANCE} allowed; {len(lines)} results; {len(finished)} checked across kills"
-    )
+    print(f"{len(provider.calls)} calls of {ALLOWANCE} allowed; {len(lines)} results; {len(finished)} checked")
     assert (finished - set(stored), max(stored.values())) == (set(), 1)
     assert len(finished) > 50
     assert len(provider.calls) <= ALLOWANCE

@@ -1,0 +1,187 @@
+"""A seeded mutation fuzzer for the three readers of untrusted input. It prints each kind of finding once.
+
+python -m benchmarks.fuzz reply|envelope|tickets [SECONDS]
+"""
+
+import json
+import random
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from repairwatch import InputError, Reply, Unavailable, repair
+from repairwatch.adapters import ollama, openai
+from repairwatch.adapters.secrets import Secrets
+from repairwatch.adapters.wire import Response
+from repairwatch.bundled import bundled
+from repairwatch.config.model import Target
+from repairwatch.core.reader import read
+from repairwatch.suite.load import load_schema
+from repairwatch.suite.tickets import read_tickets
+from repairwatch.web.marking import reply_stretches
+from tests.limits import gemini_refusal, groq_refusal, openrouter_refusal
+from tests.provider import completion, error
+from tests.suite.test_tickets import SAVED
+
+SLOW = 2.0
+PIECES = [
+    *"{}[]\"'\\,:;\t\r\n\0`~ -.eE09²٣｛“\ufeff\u2028\ud800",
+    *(
+        "<think>",
+        "</think>",
+        "```",
+        "null",
+        "true",
+        "NaN",
+        "1e999",
+        "9" * 5000,
+        "[" * 2000,
+        '{"a":',
+        "\\u",
+        "\\ud800",
+        "sep=",
+    ),
+]
+VALUES = [
+    None,
+    True,
+    0,
+    -1,
+    429,
+    1e308,
+    float("nan"),
+    10**30,
+    "",
+    "²",
+    "\ud800",
+    [],
+    {},
+    [None],
+    {"code": []},
+    {"text": 1},
+]
+SCHEMAS = [load_schema(None), load_schema(bundled("probes", "orders", "schema.json"))]
+rng = random.Random(0)
+
+
+def mutate(data, corpus):
+    for _ in range(rng.choice((0, 1, 1, 2, 3, 8))):
+        start = rng.randint(0, len(data))
+        end = min(len(data), start + rng.choice((0, 0, 1, 3, 30, 10_000)))
+        other = rng.choice(corpus)
+        piece = rng.choice(PIECES)
+        if isinstance(data, bytes):
+            piece = rng.choice((piece.encode("utf-8", "surrogatepass"), rng.randbytes(1)))
+        inserted = rng.choice((piece, piece, data[:0], data[start:end] * 2, other[rng.randint(0, len(other)) :]))
+        data = (data[:start] + inserted + data[end:])[:30_000]
+    return data
+
+
+def reshape(value):
+    if rng.random() < 0.08:
+        return rng.choice(VALUES)
+    if isinstance(value, dict):
+        return {key: reshape(item) for key, item in value.items() if rng.random() > 0.04}
+    return [reshape(item) for item in value] if isinstance(value, list) else value
+
+
+def lines_of(*parts):
+    return [json.loads(line) for line in bundled(*parts).read_bytes().splitlines()]
+
+
+def replies():
+    corpus = [case["text"] for case in lines_of("fixtures", "replies.jsonl")]
+    orders = [ticket["expected"] for ticket in lines_of("probes", "orders", "tickets.jsonl")]
+
+    def check(text):
+        reading = read(text)
+        # The standard library is the oracle for text that is JSON and nothing else.
+        try:
+            whole = [json.loads(text)]
+        except (ValueError, RecursionError):
+            whole = []
+        assert not whole or reading.cause or (reading.value, reading.wrappers) == (whole[0], ())
+        assert not whole or reading.cause in (None, "duplicate_key", "syntax", "control_sequence")
+        assert whole or reading.cause or reading.wrappers or text != text.strip()
+        json.dumps(reading.value, allow_nan=False)
+        answers = iter([Reply(text, rng.choice(("stop", "length"))), Unavailable("timeout")])
+        list(reply_stretches(repair(lambda _: next(answers), "task", rng.choice(SCHEMAS)).attempts[0]))
+
+    return lambda: mutate(
+        rng.choice([rng.choice(corpus)] * 4 + [json.dumps(reshape(rng.choice(orders)))]), corpus
+    ), check
+
+
+def envelopes():
+    shapes = [groq_refusal("TPM", "2m5.5s"), gemini_refusal("Day"), openrouter_refusal("min", 1e9)]
+    shapes += [completion([{"type": "text", "text": "{}"}]), completion("{}", provider="p", system_fingerprint="f")]
+    shapes += [error(400, code="json_validate_failed", failed_generation="x", metadata={"error_type": "x", "raw": "y"})]
+    bodies = [shape.body for shape in shapes] + [{"errors": [{"code": 1}]}, {"message": {"content": "x"}, "done": True}]
+    corpus = [json.dumps(body).encode() for body in bodies]
+    waits = ["30", "Fri, 15 Jan 2027 08:00:30 GMT", "2m59.5s", "1800000000000"]
+    secrets = Secrets(Target(name="a", base_url="http://127.0.0.1", model="m"))
+
+    def make():
+        headers = {
+            rng.choice(("retry-after", "x-ratelimit-reset", "x-ratelimit-reset-tokens")): mutate(
+                rng.choice(waits), waits
+            )
+        }
+        body = json.dumps(reshape(rng.choice(bodies))).encode()
+        return Response(
+            rng.choice((200, 200, 302, 400, 403, 429, 500)), headers, rng.choice((body, mutate(body, corpus)))
+        )
+
+    def check(response):
+        for reader in (openai.read_envelope, ollama.read_envelope):
+            answer = secrets.scrub(reader(response, 1e9))
+            if isinstance(answer, Unavailable):
+                assert answer.detail.isprintable() or answer.detail.encode()
+                assert 0 <= (answer.retry_after or 0) <= 86400
+
+    return make, check
+
+
+def ticket_files():
+    corpus = [content.encode() if isinstance(content, str) else content for content in SAVED.values()]
+    corpus.append(b'id,text,items,order_number,expected\n1,x,"[{""quantity"": 1}]",5,\n')
+    orders = lines_of("probes", "orders", "tickets.jsonl")
+    folder = tempfile.TemporaryDirectory()
+
+    def check(data):
+        path = Path(folder.name, rng.choice(("t.csv", "t.csv", "t.jsonl")))
+        path.write_bytes(data)
+        with suppress(InputError):
+            tickets = read_tickets(path, rng.choice(SCHEMAS))
+            assert len({ticket.id.encode() for ticket in tickets}) == len(tickets) > 0
+            assert all(ticket.text and json.dumps(ticket.expected, allow_nan=False) for ticket in tickets)
+
+    return lambda: mutate(
+        rng.choice([rng.choice(corpus)] * 4 + [json.dumps(reshape(rng.choice(orders))).encode()]), corpus
+    ), check
+
+
+def main(reader, seconds="600"):
+    make, check = {"reply": replies, "envelope": envelopes, "tickets": ticket_files}[reader]()
+    findings, cases, end = set(), 0, time.monotonic() + float(seconds)
+    while time.monotonic() < end:
+        case, began = make(), time.process_time()
+        cases += 1
+        try:
+            check(case)
+            assert time.process_time() - began < SLOW, "slow"
+        except Exception as problem:
+            frames = traceback.extract_tb(problem.__traceback__)
+            place = next((f for f in reversed(frames) if "monitor" in f.filename), frames[-1])
+            if (kind := (type(problem).__name__, Path(place.filename).name, place.lineno)) not in findings:
+                findings.add(kind)
+                print(*kind, ascii(problem)[:100], ascii(case)[:400], flush=True)
+    print(f"{reader}: {cases:,} cases, {len(findings)} findings")
+    return bool(findings)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,100 @@
+"""`serve` under load, watched from outside.
+
+python -m benchmarks.load fleet    200 targets x 300 tickets, with 200 ms replies
+python -m benchmarks.load soak     200,000 tickets, with outages and a dead collector and Sentry
+"""
+
+import json
+import os
+import socket
+import sqlite3
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import httpx
+import psutil
+
+from benchmarks.mock import counts, mock_provider, telemetry_to
+
+
+@contextmanager
+def serving(url, targets, every, telemetry):
+    """Yields the process, a function that times a scrape, and the store."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        section = '[[targets]]\nname = "t{0}"\nbase_url = "{1}/{0}"\nmodel = "m"\nevery = "{2}"\n'
+        (folder / "repairwatch.toml").write_text("".join(section.format(n, url, every) for n in range(targets)))
+        command = [sys.executable, "-m", "repairwatch", "serve", "--port", "0", "--log-json"]
+        with (folder / "log").open("w") as log:
+            child = psutil.Popen(command, cwd=folder, env=os.environ | telemetry_to(telemetry), stderr=log)
+        try:
+            while not (lines := (folder / "log").read_text().splitlines()):
+                time.sleep(0.1)
+            address = json.loads(lines[0])["url"]
+
+            def scrape():
+                began = time.perf_counter()
+                client.get(f"{address}/metrics").raise_for_status()
+                return time.perf_counter() - began
+
+            headers = {"accept": "application/openmetrics-text; version=1.0.0"}
+            with (
+                httpx.Client(timeout=60, headers=headers) as client,
+                closing(sqlite3.connect(folder / "state/repairwatch.db")) as store,
+            ):
+                yield child, scrape, lambda sql: store.execute(sql).fetchall()
+        finally:
+            if child.poll() is None:
+                child.terminate()
+            assert child.wait(60) == 0, (folder / "log").read_text()[-2000:]
+
+
+def megabytes(child):
+    return child.memory_info().rss / 1e6
+
+
+def fleet():
+    with mock_provider(delay=0.2) as url, serving(url, 200, "1d", url) as (child, scrape, query):
+        began, scrapes, memory = time.time(), [], []
+        while query("SELECT count(*) FROM runs")[0][0] < 200:
+            scrapes.append(scrape())
+            memory.append(megabytes(child))
+            time.sleep(2)
+        scrapes.append(scrape())
+        ends = [end - began for (end,) in query("SELECT finished FROM runs ORDER BY 1")]
+        gaps = "SELECT finished - lag(finished) OVER (PARTITION BY target ORDER BY seq) AS gap FROM results"
+        print(dict(query("SELECT outcome, count(*) FROM results GROUP BY 1")))
+        print(f"targets finished after {ends[0]:.0f} to {ends[-1]:.0f} s")
+        print(f"longest wait of any target between results: {query(f'SELECT max(gap) FROM ({gaps})')[0][0]:.1f} s")
+        print(f"peak memory {max(*memory, megabytes(child)):.0f} MB")
+        print(
+            f"{len(scrapes)} scrapes: median {sorted(scrapes)[len(scrapes) // 2]:.2f} s, slowest {max(scrapes):.2f} s"
+        )
+
+
+def soak(tickets=200_000, targets=4):
+    with socket.create_server(("127.0.0.1", 0)) as dead, mock_provider(outages=True) as url:
+        with serving(url, targets, "1s", f"http://127.0.0.1:{dead.getsockname()[1]}") as (child, scrape, query):
+            for mark in range(tickets // 10, tickets + 1, tickets // 10):
+                while (query("SELECT max(seq) FROM results")[0][0] or 0) < mark:
+                    scrape()
+                    time.sleep(1)
+                print(f"{mark:,} tickets: {megabytes(child):.1f} MB", flush=True)
+            began = time.perf_counter()
+            child.terminate()
+            child.wait(60)
+            print(f"stopped in {time.perf_counter() - began:.1f} s")
+            stored = dict(query("SELECT outcome, count(*) FROM results GROUP BY 1"))
+            [(in_runs,)] = query("SELECT sum(json_extract(tally, '$.tickets')) FROM runs")
+            [(ledger,)] = query("SELECT sum(requests) FROM spending")
+        seen = counts(url)
+        print(f"stored {sum(stored.values()):,} {stored}; in runs {in_runs:,}")
+        print(f"the provider saw {seen['tickets']:,} tickets; up to {4 * targets} are in flight at the stop")
+        print(f"the provider saw {seen['calls']:,} calls; the ledger has {ledger:,}")
+
+
+if __name__ == "__main__":
+    {"fleet": fleet, "soak": soak}[sys.argv[1]]()
