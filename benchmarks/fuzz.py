@@ -100,7 +100,7 @@ def replies():
         reading = read(text)
         # The standard library is the oracle for text that is JSON and nothing else.
         try:
-            whole = [json.loads(text)]
+            whole = [json.loads(text, parse_constant=int)]  # `int` refuses NaN and Infinity, which are not JSON
         except (ValueError, RecursionError):
             whole = []
         assert not whole or reading.cause or (reading.value, reading.wrappers) == (whole[0], ())

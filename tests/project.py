@@ -60,14 +60,14 @@ def toml(value):
     return "[" + ", ".join(map(toml, value)) + "]" if isinstance(value, list) else json.dumps(value)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=30, pause=0.05):
     deadline = time.monotonic() + seconds
     while True:
         with contextlib.suppress(httpx.TransportError):
             if found := condition():
                 return found
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(pause)
 
 
 def samples(text):

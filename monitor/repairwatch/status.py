@@ -9,6 +9,9 @@ from repairwatch.probing.schedule import stale_after
 from repairwatch.store.database import Database
 from repairwatch.store.history import Baseline, History
 
+STALE = "stale"
+HEADLINES = (*Drift, STALE)  # `repairwatch_target_state` exports the position
+
 
 @dataclass(frozen=True)
 class TargetStatus:
@@ -23,7 +26,7 @@ class TargetStatus:
     def headline(self) -> str:
         """One word for the whole target. An old `stable` is not shown as if it still held."""
         verdict = self.standing.verdict
-        return "stale" if self.is_stale and verdict in (Drift.STABLE, Drift.LEARNING) else verdict.value
+        return STALE if self.is_stale and verdict in (Drift.STABLE, Drift.LEARNING) else verdict.value
 
 
 def target_status(database: Database, config: Config, target: Target, now: float) -> TargetStatus:

@@ -1,6 +1,7 @@
 """Every config key, with its type, default and limits."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -48,9 +49,10 @@ def _variable(value: str) -> str:
 
 
 def _name(value: str) -> str:
-    if not re.fullmatch(r"\w[\w .:@/+-]{0,99}", value):
+    letters = "".join(character for character in value if not unicodedata.category(character).startswith("M"))
+    if len(value) > 100 or not re.fullmatch(r"\w[\w .:@/+-]*", letters):
         raise ValueError("must be 1 to 100 letters, digits, spaces or . _ - : @ / +, and start with a letter or digit")
-    return value
+    return unicodedata.normalize("NFC", value)
 
 
 def _interval(value: str) -> str:
@@ -241,7 +243,7 @@ class Config(Section):
 
     def target(self, name: str) -> Target:
         for target in self.targets:
-            if target.name == name:
+            if target.name == unicodedata.normalize("NFC", name):
                 return target
         known = ", ".join(target.name for target in self.targets[:20]) or "none"
         raise InputError(f'there is no target "{one_line(name, 60)}"; the config has: {known}')

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from repairwatch import __version__
 from repairwatch.clock import Clock
 from repairwatch.config.model import Config, Target
 from repairwatch.core.result import BLOCKING_CAUSES
 from repairwatch.core.signals import Drift
 from repairwatch.probing.allowance import has_daily_limit
 from repairwatch.probing.ledger import Ledger
-from repairwatch.status import TargetStatus, target_status
+from repairwatch.status import HEADLINES, TargetStatus, target_status
 from repairwatch.store.database import Database
 
 GAUGES = {
+    "info": "Always 1. `public_url` is where alerts and dashboards link to.",
+    "target_state": "The whole target, as `status` shows it: 0 no data, 1 learning, 2 stable, 3 drifting, 4 stale.",
     "exhaustion_ratio": "Recent tickets failing all three attempts, corrected for lost calls. Absent until known.",
     "exhaustion_low_ratio": "Lower end of the exhaustion ratio's 95% interval.",
     "exhaustion_high_ratio": "Upper end of the exhaustion ratio's 95% interval.",
@@ -49,6 +52,8 @@ class Gauges(Collector):
 
     def collect(self) -> list[GaugeMetricFamily]:
         families = {name: GaugeMetricFamily(f"repairwatch_{name}", meaning) for name, meaning in GAUGES.items()}
+        about = {"version": __version__, "public_url": self._config.link("") or ""}
+        families["info"].add_sample("repairwatch_info", about, 1)
         with Database(self._config.state_dir, create=False) as database:
             for target in self._targets:
                 status = target_status(database, self._config, target, self._clock.now())
@@ -61,6 +66,7 @@ class Gauges(Collector):
 def _figures(status: TargetStatus) -> Iterator[Sample]:
     standing = status.standing
     recent = standing.recent
+    yield "target_state", {}, HEADLINES.index(status.headline)
     if exhaustion := recent.exhaustion:
         yield "exhaustion_ratio", {}, exhaustion.value
         yield "exhaustion_low_ratio", {}, exhaustion.low

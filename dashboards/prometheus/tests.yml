@@ -1,0 +1,153 @@
+# promtool test rules tests.yml
+rule_files: [recording.yml, alerts.yml]
+evaluation_interval: 1m
+group_eval_order: [repairwatch-thresholds, repairwatch-held, repairwatch-alerts]
+
+tests:
+  - name: rising exhaustion pages, holds through a restart, and ends on recovery
+    interval: 1m
+    input_series:
+      - {series: 'repairwatch_drift{instance="p:1",target="my model",signal="exhaustion"}', values: 0x9 1x9 stale _x20 1x9 0x9}
+      - {series: 'repairwatch_baseline_ratio{instance="p:1",target="my model",signal="exhaustion"}', values: 0.02x60}
+      - {series: 'repairwatch_signal_ratio{instance="p:1",target="my model",signal="exhaustion"}', values: 0.097x60}
+      - {series: 'repairwatch_info{instance="p:1",public_url="https://watch.example"}', values: 1x60}
+      - {series: 'repairwatch_drift{instance="q:1",target="my model",signal="exhaustion"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RepairwatchExhaustionRising}
+      - eval_time: 10m
+        alertname: RepairwatchExhaustionRising
+        exp_alerts: &rising
+          - exp_labels: {severity: critical, instance: "p:1", target: my model, signal: exhaustion}
+            exp_annotations:
+              summary: "my model: more tickets are failing all three attempts"
+              description: Exhaustion is above its baseline of 2%, at 9.7%. Lost calls are not counted.
+              page: https://watch.example/targets/my%20model
+              runbook: docs/runbooks.md#repairwatchexhaustionrising
+      - {eval_time: 10m, alertname: RepairwatchSignalDrifting}
+      - {eval_time: 39m, alertname: RepairwatchExhaustionRising, exp_alerts: *rising}
+      - {eval_time: 52m, alertname: RepairwatchExhaustionRising}
+
+  - name: the ceiling needs the whole interval above it, and then does not flap
+    interval: 10m
+    input_series:
+      - {series: 'repairwatch_exhaustion_ratio{instance="p:1",target="a"}', values: 0.12 0.2 0.08 0.2 0.04 0.12 0.2 0.06}
+      - {series: 'repairwatch_exhaustion_low_ratio{instance="p:1",target="a"}', values: 0.06 0.11 0.03 0.11 0.01 0.06 0.16 0.04}
+      - {series: 'repairwatch_exhaustion_high_ratio{instance="p:1",target="a"}', values: 0.24 0.33 0.19 0.33 0.13 0.24 0.25 0.09}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: RepairwatchExhaustionHigh}
+      - eval_time: 29m
+        alertname: RepairwatchExhaustionHigh
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "p:1", target: a}
+            exp_annotations:
+              summary: "a: exhaustion has passed the fixed ceiling"
+              description: 8% of recent tickets failed all three attempts.
+              page: http://p:1/targets/a
+              runbook: docs/runbooks.md#repairwatchexhaustionhigh
+      - {eval_time: 45m, alertname: RepairwatchExhaustionHigh}
+      - {eval_time: 55m, alertname: RepairwatchExhaustionHigh}
+      - {eval_time: 75m, alertname: RepairwatchExhaustionHigh}
+
+  - name: drift in another signal warns, and does not page
+    interval: 1m
+    input_series:
+      - {series: 'repairwatch_drift{instance="p:1",target="a",signal="accuracy"}', values: 0x4 1x4}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RepairwatchSignalDrifting}
+      - {eval_time: 6m, alertname: RepairwatchExhaustionRising}
+      - eval_time: 6m
+        alertname: RepairwatchSignalDrifting
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "p:1", target: a, signal: accuracy}
+            exp_annotations:
+              summary: "a: drift in accuracy"
+              description: The signal is worse than its baseline. The page says since when, and what changed.
+              page: http://p:1/targets/a
+              runbook: docs/runbooks.md#repairwatchsignaldrifting
+
+  - name: an outage raises one alert, and it is not about exhaustion
+    interval: 1m
+    input_series:
+      - {series: 'repairwatch_info{instance="p:1"}', values: 1x60}
+      - {series: 'repairwatch_target_down{instance="p:1",target="a"}', values: 0x9 1x50}
+      - {series: 'repairwatch_target_blocked{instance="p:1",target="a",cause="quota_exhausted"}', values: 0x9 1x50}
+      - {series: 'repairwatch_drift{instance="p:1",target="a",signal="exhaustion"}', values: 0x60}
+      - {series: 'repairwatch_exhaustion_ratio{instance="p:1",target="a"}', values: 0.02x60}
+      - {series: 'repairwatch_fresh_until_timestamp_seconds{instance="p:1",target="a"}', values: 1200x60}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: RepairwatchTargetUnavailable}
+      - eval_time: 25m
+        alertname: RepairwatchTargetUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "p:1", target: a}
+            exp_annotations:
+              summary: "a: no reply to judge"
+              description: The last run lost every call. That says nothing about the model's output.
+              page: http://p:1/targets/a
+              runbook: docs/runbooks.md#repairwatchtargetunavailable
+    promql_expr_test:
+      - {eval_time: 60m, expr: count(ALERTS), exp_samples: [{labels: "{}", value: 1}]}
+
+  - name: a refused key is named, and is not also an outage
+    interval: 1m
+    input_series:
+      - {series: 'repairwatch_target_down{instance="p:1",target="a"}', values: 0x9 1x30}
+      - {series: 'repairwatch_target_blocked{instance="p:1",target="a",cause="auth"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RepairwatchKeyOrModelGone}
+      - {eval_time: 30m, alertname: RepairwatchTargetUnavailable}
+      - eval_time: 30m
+        alertname: RepairwatchKeyOrModelGone
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "p:1", target: a, cause: auth}
+            exp_annotations:
+              summary: "a: stopped by auth"
+              description: The key is refused or the model is not found. Nothing is measured until someone fixes that.
+              page: http://p:1/targets/a
+              runbook: docs/runbooks.md#repairwatchkeyormodelgone
+
+  - name: staleness follows each target's own schedule
+    interval: 1m
+    input_series:
+      - {series: 'repairwatch_fresh_until_timestamp_seconds{instance="p:1",target="often"}', values: 600x60}
+      - {series: 'repairwatch_fresh_until_timestamp_seconds{instance="p:1",target="daily"}', values: 172800x60}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: RepairwatchResultsStale}
+      - eval_time: 30m
+        alertname: RepairwatchResultsStale
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "p:1", target: often}
+            exp_annotations:
+              summary: "often: results are stale"
+              description: Two scheduled runs have passed without a reply, so the verdicts shown are old.
+              page: http://p:1/targets/often
+              runbook: docs/runbooks.md#repairwatchresultsstale
+
+  - name: a restart is not a dead prober, and other jobs are not ours
+    interval: 1m
+    input_series:
+      - {series: 'up{job="repairwatch",instance="p:1"}', values: 1x4 0x2 1x4 0x20}
+      - {series: 'repairwatch_info{job="repairwatch",instance="p:1"}', values: 1x4 stale _x2 1x4 stale}
+      - {series: 'up{job="node",instance="n:1"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: RepairwatchProberDown}
+      - eval_time: 25m
+        alertname: RepairwatchProberDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: repairwatch, instance: "p:1"}
+            exp_annotations:
+              summary: "p:1: the prober cannot be scraped"
+              description: No drift on its targets will be reported until it is back.
+              runbook: docs/runbooks.md#repairwatchproberdown
+
+  - name: no prober at all is noticed too
+    interval: 1m
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: RepairwatchProberDown
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "repairwatch: the prober cannot be scraped"
+              description: No drift on its targets will be reported until it is back.
+              runbook: docs/runbooks.md#repairwatchproberdown

@@ -1,0 +1,1 @@
+"""Generates the Grafana dashboards. Run `make dashboards` after a change."""

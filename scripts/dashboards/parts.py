@@ -1,0 +1,131 @@
+"""What both dashboards are made of. They query the prober's own metrics, so they work without the recording rules."""
+
+from string import ascii_uppercase
+from typing import Any
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, timeseries
+from grafana_foundation_sdk.models import common as kinds
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+from repairwatch.status import HEADLINES
+
+SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
+GREY = "#8e8e8e"
+_COLOURS = {"no_data": GREY, "learning": "blue", "stable": "green", "drifting": "red", "stale": "orange"}
+_STATES = model.ValueMap(
+    {
+        str(number): model.ValueMappingResult(name.replace("_", " "), _COLOURS[name], index=number)
+        for number, name in enumerate(HEADLINES)
+    }
+)
+
+
+def board(name: str, description: str) -> dashboard.Dashboard:
+    return (
+        dashboard.Dashboard(f"repairwatch / {name}")
+        .uid(f"repairwatch-{name.lower()}")
+        .description(description)
+        .tags(["repairwatch"])
+        .refresh("30s")
+        .time("now-6h", "now")
+        .tooltip(model.DashboardCursorSync.CROSSHAIR)
+        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+    )
+
+
+def variable(name: str, label: str, lookup: str, *, many: bool = False) -> dashboard.QueryVariable:
+    found = (
+        dashboard.QueryVariable(name)
+        .label(label)
+        .datasource(SOURCE)
+        .query(lookup)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(model.VariableSort.ALPHABETICAL_ASC)
+    )
+    if many:
+        found.multi(True).include_all(True).all_value(".*").current(model.VariableOption(True, "All", "$__all"))
+    return found
+
+
+def link(title: str, url: str) -> dashboard.DashboardLink:
+    return dashboard.DashboardLink(title).type(model.DashboardLinkType.LINK).url(url)
+
+
+def over_time(expression: str, legend: str) -> prometheus.Dataquery:
+    return prometheus.Dataquery().expr(expression).legend_format(legend).range()
+
+
+def now(expression: str, legend: str = "") -> prometheus.Dataquery:
+    """An instant query: a range would show the last value of a prober that has since died."""
+    return prometheus.Dataquery().expr(expression).legend_format(legend).instant()
+
+
+def column(expression: str) -> prometheus.Dataquery:
+    return now(expression).format(PromQueryFormat.TABLE)
+
+
+def settings(**values: Any) -> list[model.DynamicConfigValue]:
+    """Field overrides; `custom_x` stands for `custom.x`."""
+    return [model.DynamicConfigValue(key.replace("custom_", "custom."), value) for key, value in values.items()]
+
+
+def fixed(colour: str) -> dict[str, str]:
+    return {"mode": "fixed", "fixedColor": colour}
+
+
+def steps(base: str, *rises: tuple[float, str]) -> dashboard.ThresholdsConfig:
+    """Always given: Grafana's default paints a panel with no data green."""
+    levels = [model.Threshold(None, base), *(model.Threshold(*rise) for rise in rises)]
+    return dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(levels)
+
+
+def fill(panel: Any, title: str, description: str, size: tuple[int, int], queries: Any) -> Any:
+    panel.title(title).description(description).span(size[0]).height(size[1]).datasource(SOURCE)
+    for letter, query in zip(ascii_uppercase, queries, strict=False):
+        panel.with_target(query.ref_id(letter).datasource(SOURCE))
+    return panel.no_value("No data").thresholds(steps(GREY))
+
+
+def figure(title: str, description: str, size: tuple[int, int], *queries: prometheus.Dataquery) -> stat.Panel:
+    panel = fill(stat.Panel(), title, description, size, queries)
+    return panel.graph_mode(kinds.BigValueGraphMode.NONE).reduce_options(common.ReduceDataOptions().calcs(["last"]))
+
+
+def tiles(title: str, description: str, size: tuple[int, int], query: prometheus.Dataquery) -> stat.Panel:
+    return (
+        figure(title, description, size, query)
+        .mappings([_STATES])
+        .color_mode(kinds.BigValueColorMode.BACKGROUND)
+        .text_mode(kinds.BigValueTextMode.VALUE_AND_NAME)
+    )
+
+
+def timeline(title: str, description: str, size: tuple[int, int], query: prometheus.Dataquery) -> statetimeline.Panel:
+    return (
+        fill(statetimeline.Panel(), title, description, size, [query])
+        .mappings([_STATES])
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color(GREY))
+        .show_value(kinds.VisibilityMode.AUTO)
+        .merge_values(True)
+        .fill_opacity(80)
+        .legend(common.VizLegendOptions().show_legend(False))
+    )
+
+
+def chart(title: str, description: str, unit: str, *queries: prometheus.Dataquery, width: int = 12) -> timeseries.Panel:
+    legend = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
+    return (
+        fill(timeseries.Panel(), title, description, (width, 8), queries)
+        .unit(unit)
+        .min(0)
+        .line_interpolation(kinds.LineInterpolation.STEP_AFTER)
+        .line_width(2)
+        .span_nulls(False)
+        .legend(legend.placement(kinds.LegendPlacement.BOTTOM))
+        .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.DESCENDING))
+    )
+
+
+def stacked(panel: timeseries.Panel) -> timeseries.Panel:
+    return panel.stacking(common.StackingConfig().mode(kinds.StackingMode.NORMAL)).fill_opacity(60).line_width(0)
