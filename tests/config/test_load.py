@@ -51,3 +51,9 @@ def test_every_preset_loads_and_can_be_overridden(tmp_path, name):
     (tmp_path / "c.toml").write_text(f'[[targets]]\npreset = "{name}"\nmodel = "mine"\ncron = "0 3 * * *"')
     [target] = load_config(tmp_path / "c.toml").targets
     assert (target.name, target.model, target.every, target.response_format) == (name, "mine", None, "off")
+
+
+@pytest.mark.parametrize(("written", "asked"), [("cafe\u0301", "café"), ("café", "cafe\u0301"), ("हिन्दी", "हिन्दी")])
+def test_a_name_may_hold_combining_marks_however_they_are_typed(tmp_path, written, asked):
+    (tmp_path / "c.toml").write_text(f'[[targets]]\npreset = "ollama"\nname = "{written}"', "utf-8")
+    assert load_config(tmp_path / "c.toml").target(asked).preset == "ollama"

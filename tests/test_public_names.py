@@ -1,0 +1,18 @@
+from pathlib import Path
+
+from tests.provider import completion, record
+from tests.surface import public_names
+
+PINNED = Path(__file__).with_name("public_names.txt")
+
+
+def test_public_names_are_never_taken_away_or_added_by_accident(project, provider):
+    project.setup(20, requests_per_day=10_000)
+    for _ in range(2):
+        project("run")
+    provider.answer = lambda call: completion(record(severity="?") if call.number < 15 else record(), model="other")
+    found, pinned = set(public_names(project)), set(PINNED.read_text().splitlines())
+    assert sorted(pinned - found) == [], "programs rely on these: keep them working"
+    assert not found - pinned, f"these become a promise; add them to {PINNED.name}:\n" + "\n".join(
+        sorted(found - pinned)
+    )
