@@ -5,6 +5,8 @@ import pytest
 
 from repairwatch import Outcome, Unavailable, UnavailableCause, arepair, repair
 from repairwatch.bundled import bundled
+from repairwatch.core.strategies import Strategy, longest_block
+from repairwatch.suite.load import load_schema
 
 TASK = "Read the ticket."
 
@@ -49,6 +51,25 @@ def test_an_error_block_replaces_the_last_one():
     result = repair(replying(fixture("bad-enum.json"), "no", "no"), TASK)
     assert "medium" not in result.attempts[2].prompt
     assert all(word in result.attempts[2].prompt for word in ("one JSON object", "prose", "fence", "trailing text"))
+
+
+def test_a_long_block_keeps_its_errors_and_drops_only_the_keys_that_the_task_names():
+    task = bundled("probes", "support", "task.txt").read_text("utf-8")
+    three = '{"ticket_id": "T-1", "severity": "medium", "components": "api", "customer_impact": true, "status": 1}'
+    _, short, long = (a.prompt for a in repair(replying(fixture("bad-enum.json"), three, "no"), task).attempts)
+    assert ("exactly four keys" in short, "exactly four keys" in long) == (True, False)
+    assert all(path in long for path in ("$.severity", "$.components", "$.status"))
+    assert len(long) <= 1.35 * len(task)
+    assert "exactly four keys" in repair(replying(three, "no", "no"), TASK).attempts[1].prompt
+
+
+@pytest.mark.parametrize("strategy", Strategy)
+def test_no_block_is_longer_than_the_quota_held_for_it(strategy):
+    schema = load_schema(None)
+    flood = json.dumps({f"\0\ud800{n}" * 30: [n] * 99 for n in range(300)})
+    for attempt in repair(lambda _: flood, TASK, schema, strategy=strategy).attempts:
+        assert len(attempt.prompt) - len(TASK) <= longest_block(schema, strategy)
+        assert attempt.prompt.replace("\n", "").isprintable()
 
 
 def test_an_outage_costs_no_repair():

@@ -12,6 +12,8 @@ from repairwatch.core.schema import Schema
 WORDING_VERSION = 2
 MAX_BLOCK_LENGTH = 900
 
+# A block that would add more than this to the task leaves out the keys, if the task has them already.
+_MAX_GROWTH = 0.35
 _MAX_LINE_LENGTH = 400
 _MAX_KEYS_LENGTH = 200
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -35,10 +37,12 @@ def repair_prompt(task: str, failed: Attempt, schema: Schema, strategy: Strategy
     if failed.verdict is Verdict.PARSE:
         request += f", with {bare}"
     request += "."
-    if keys := _expected_keys(schema):
-        request += f" Use {keys}."
-    room = MAX_BLOCK_LENGTH - len(opening) - len(request) - 2
-    return f"{task}{opening}\n{_listed(failed, room)}\n{request}"
+    reminder = f" Use {keys}." if (keys := _expected_keys(schema)) else ""
+    room = MAX_BLOCK_LENGTH - len(opening) - len(request) - len(reminder) - 2
+    block = f"{opening}\n{_listed(failed, room)}\n{request}"
+    if len(block + reminder) > _MAX_GROWTH * len(task) and all(f'"{key}"' in task for key in schema.fields):
+        reminder = ""
+    return task + block + reminder
 
 
 def longest_block(schema: Schema, strategy: Strategy) -> int:
