@@ -8,7 +8,24 @@ import timeit
 
 from repairwatch import diagnose
 
-UNITS = ("{", "}", "[", '"', '{"', '{"a":', "{}", "{a} ", '{"a":1}', "```", "<think>", "</think>", "\\", " ", "'{")
+UNITS = (
+    "{",
+    "}",
+    "[",
+    '"',
+    '{"',
+    '{"a":',
+    "{}",
+    "{a} ",
+    '{"a":1}',
+    "```",
+    "<think>",
+    "</think>",
+    "\\",
+    " ",
+    "'{",
+    '</think>"',
+)
 
 
 def seconds(unit, size):

@@ -107,6 +107,8 @@ def test_wrapped_answer_is_read_and_its_wrappers_named(text, wrappers):
         ("\x1b[1m{", "length", "control_sequence"),
         ("1e999", "stop", "syntax"),
         ("42", "stop", "type"),
+        ('"</think> {}"', "stop", "type"),
+        ('"a [1, "', "stop", "type"),
         ("null", "stop", "type"),
         ('["api"]', "stop", "type"),
         ("Here: {}", "stop", "required"),
@@ -136,6 +138,13 @@ def test_no_text_crashes_the_reader(text, finish_reason):
 def test_no_proper_prefix_of_an_object_is_accepted(value, before):
     text = json.dumps(value)
     assert all(read(before + text[:end], "stop").cause for end in range(1, len(text)))
+
+
+@seeded
+@given(strings, st.sampled_from(["", "<think>{} a</think>"]), st.sampled_from(["{}", "```json\n{}\n```"]))
+def test_text_inside_a_reply_that_is_one_string_is_never_touched(value, lead, around):
+    reading = read(lead + around.format(json.dumps(value)))
+    assert (reading.cause, reading.value) == (None, value)
 
 
 @seeded

@@ -16,6 +16,7 @@ CLOSING_TAG = re.compile(r"</(?:think|thinking|thought)\s*+>", re.IGNORECASE)
 
 _SPACE = re.compile(r"[ \t\r\n]*+")
 _STRING_START = re.compile(r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
+_LONE_STRING = re.compile(rf'\s*+(?:[`~]{{3,}}+[\w+.-]*+\s*+)?{_STRING_START.pattern}"\s*+[`~]*+\s*+\Z')
 _CUT_ESCAPE = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
 _NUMBER = r"-?(?:0|[1-9][0-9]*+)"
 _ATOM = re.compile(rf"true|false|null|{_NUMBER}(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?")
@@ -57,6 +58,8 @@ class Piece:
 def pieces(text: str, start: int, *, in_reasoning: bool = False) -> Iterator[Piece]:
     """Every top-level object, array and closing reasoning tag from `start` on. Nothing nested is yielded."""
     position = start
+    if _LONE_STRING.match(text, position):  # brackets and tags in it are only text
+        return
     while opener := _OPENER.search(text, position):
         if text.startswith("{}", opener.start()):
             position = opener.end() + 1
@@ -66,6 +69,8 @@ def pieces(text: str, start: int, *, in_reasoning: bool = False) -> Iterator[Pie
             in_reasoning = False
             position = opener.end()
             yield Piece(Kind.CLOSING_TAG, opener.start(), position)
+            if _LONE_STRING.match(text, position):
+                return
             continue
         piece = scan_value(text, opener.start())
         if piece.kind is Kind.BROKEN and not _widen(text, piece, in_reasoning):
