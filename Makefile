@@ -2,6 +2,8 @@
 PYTHON ?= python3
 export UV := $(CURDIR)/.tools/bin/uv
 RUN := $(UV) run --frozen --quiet
+# A file stays on one worker, so that a model server is started only once.
+PYTEST := $(RUN) pytest -q -n 2 --dist loadfile
 
 .PHONY: demo test test-stack lint dashboards
 
@@ -9,11 +11,11 @@ demo: $(UV)
 	$(RUN) --no-dev repairwatch demo $(ARGS)
 
 test: $(UV)
-	$(RUN) pytest -q $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Needs the programs that scripts/install-stack.sh installs.
 test-stack: $(UV)
-	$(RUN) pytest -q -m stack -rP $(ARGS)
+	$(PYTEST) -m stack -rP $(ARGS)
 
 lint: $(UV)
 	$(RUN) ruff check .
