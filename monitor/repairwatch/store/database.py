@@ -93,7 +93,9 @@ class Database:
     def _check_format(self) -> None:
         """On a read-only connection, which neither changes the journal mode nor folds the log into the file."""
         has_log = self.path.with_name(f"{FILE_NAME}-wal").exists()
-        connection = sqlite3.connect(f"{self.path.resolve().as_uri()}?mode={'ro' if has_log else 'rw'}", 30, uri=True)
+        connection = sqlite3.connect(
+            f"{self.path.resolve().as_uri()}?mode={'ro' if has_log else 'rw'}", timeout=30, uri=True
+        )
         try:
             version, tables = connection.execute(
                 "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
