@@ -83,6 +83,8 @@ BUSY = {"limit_source": "upstream_provider_shared_pool", "raw": "the upstream's 
         (Raw(200, "<html>Sign in</html>"), "bad_envelope", None),
         (Raw(200, {"choices": []}), "bad_envelope", None),
         (completion(7), "bad_envelope", None),
+        (error(429, headers={"retry-after": "\x1c30"}), "rate_limited", 30),
+        (error(429, metadata={"headers": {"X-RateLimit-Reset": "30\x1f"}}), "rate_limited", 30),
     ],
 )
 def test_lost_call_is_named_from_its_body(raw, cause, wait):

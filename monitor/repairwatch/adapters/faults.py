@@ -141,5 +141,5 @@ def _waits(response: Response, error: Any, words: str, now: float, cause: Cause)
 
 
 def _number(value: Any) -> float | None:
-    is_number = isinstance(value, str | int | float) and re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", str(value).strip())
-    return float(value) if is_number else None
+    number = isinstance(value, str | int | float) and re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", str(value).strip())
+    return float(number[0]) if number else None
