@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from repairwatch.adapters.secrets import Secrets
-from repairwatch.adapters.wire import Wire
+from repairwatch.adapters.wire import Response, Wire, encode
 from repairwatch.clock import Clock
 from repairwatch.config.model import Target
 from repairwatch.core.result import Reply, Unavailable
@@ -55,6 +55,20 @@ class HttpAdapter(Adapter):
 
     async def rest(self) -> None:
         await self._wire.close()
+
+
+class ChatAdapter(HttpAdapter):
+    """Sends the prompt as the one user message, beside `_fields`."""
+
+    _fields: dict[str, Any]
+
+    async def generate(self, prompt: str) -> Reply | Unavailable:
+        body = encode({**self._fields, "messages": [{"role": "user", "content": prompt}]})
+        response = await self._wire.post(body, self._headers)
+        return response if isinstance(response, Unavailable) else self._read(response)
+
+    @abstractmethod
+    def _read(self, response: Response) -> Reply | Unavailable: ...
 
 
 def given(target: Target, fields: dict[str, Any]) -> dict[str, Any]:

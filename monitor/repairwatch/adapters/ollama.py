@@ -1,12 +1,12 @@
 """Ollama's native chat API."""
 
-from repairwatch.adapters.base import HttpAdapter, Setting, count_or_none, given, text_or_none
+from repairwatch.adapters.base import ChatAdapter, Setting, count_or_none, given, text_or_none
 from repairwatch.adapters.faults import dig, error_in, fault
-from repairwatch.adapters.wire import Response, encode
+from repairwatch.adapters.wire import Response
 from repairwatch.core.result import Reply, Unavailable
 
 
-class Ollama(HttpAdapter):
+class Ollama(ChatAdapter):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, "/api/chat", ("/v1", "/api"))
         target = setting.target
@@ -32,10 +32,8 @@ class Ollama(HttpAdapter):
         }
         self._fields = given(target, fields | extra)
 
-    async def generate(self, prompt: str) -> Reply | Unavailable:
-        body = encode({**self._fields, "messages": [{"role": "user", "content": prompt}]})
-        response = await self._wire.post(body, self._headers)
-        return response if isinstance(response, Unavailable) else read_envelope(response, self._clock.now())
+    def _read(self, response: Response) -> Reply | Unavailable:
+        return read_envelope(response, self._clock.now())
 
 
 def read_envelope(response: Response, now: float) -> Reply | Unavailable:

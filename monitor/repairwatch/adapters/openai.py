@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from repairwatch.adapters.base import HttpAdapter, Setting, count_or_none, given, text_or_none
+from repairwatch.adapters.base import ChatAdapter, Setting, count_or_none, given, text_or_none
 from repairwatch.adapters.faults import dig, error_in, fault
-from repairwatch.adapters.wire import Response, encode
+from repairwatch.adapters.wire import Response
 from repairwatch.core.result import Reply, Unavailable
 
 # Groq puts this sentence where the generation would be. It is not the model's text.
@@ -17,7 +17,7 @@ _GENERATION_ERRORS = {
 }
 
 
-class OpenAI(HttpAdapter):
+class OpenAI(ChatAdapter):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, "/chat/completions")
         target = setting.target
@@ -40,10 +40,8 @@ class OpenAI(HttpAdapter):
         }
         self._fields = given(target, fields | setting.secrets.expand(target.extra_body))
 
-    async def generate(self, prompt: str) -> Reply | Unavailable:
-        body = encode({**self._fields, "messages": [{"role": "user", "content": prompt}]})
-        response = await self._wire.post(body, self._headers)
-        return response if isinstance(response, Unavailable) else read_envelope(response, self._clock.now())
+    def _read(self, response: Response) -> Reply | Unavailable:
+        return read_envelope(response, self._clock.now())
 
 
 def read_envelope(response: Response, now: float) -> Reply | Unavailable:
