@@ -14,7 +14,7 @@ from repairwatch.core.strategies import Strategy
 from repairwatch.core.tally import Tally
 from repairwatch.documents import tally_document
 from repairwatch.errors import InputError
-from repairwatch.probing.compare import Difference, Side, differences, send_to_both
+from repairwatch.probing.compare import Difference, Side, differences, sample, send_to_both
 from repairwatch.probing.dispatch import STOP_REASONS
 from repairwatch.probing.prober import Prober
 from repairwatch.words import count, rate
@@ -34,8 +34,9 @@ def compare(
     config, targets = probing_config(config_file, [*(names or ()), *(target or ())], None)
     a, b = sides = _sides(targets, strategy)
     with Prober(config, targets) as prober, progress_bar() as bar:
-        task = bar.add_task("compare", total=2 * min(limit or 10**9, len(prober.suite.tickets)))
-        finished = run_all(send_to_both(prober, sides, limit, partial(bar.advance, task)))
+        tickets = sample(prober.suite.tickets, limit)
+        task = bar.add_task("compare", total=2 * len(tickets))
+        finished = run_all(send_to_both(prober, sides, tickets, partial(bar.advance, task)))
     found = list(differences(a, b))
     tallies = [Tally.of(side.results.values()) for side in sides]
     if as_json:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from repairwatch.config.model import Target
 from repairwatch.core.rates import Rate, paired_mean, paired_share
 from repairwatch.core.result import Outcome, Verdict
-from repairwatch.core.ticket import Source, TicketResult
+from repairwatch.core.ticket import Source, Ticket, TicketResult
 from repairwatch.probing.dispatch import Dispatch, Stop
 from repairwatch.probing.prober import Prober
 
@@ -37,9 +37,14 @@ class Difference:
     better: str | None  # "a", "b", or None for no clear difference
 
 
-async def send_to_both(prober: Prober, sides: Sequence[Side], limit: int | None, on_result: Callable[[], None]) -> None:
-    tickets = random.Random(0).sample(prober.suite.tickets, min(limit or 10**9, len(prober.suite.tickets)))
+def sample(tickets: Sequence[Ticket], limit: int | None) -> list[Ticket]:
+    """The same ones each time, so that comparisons can be repeated."""
+    return random.Random(0).sample(tickets, min(limit or len(tickets), len(tickets)))
 
+
+async def send_to_both(
+    prober: Prober, sides: Sequence[Side], tickets: Sequence[Ticket], on_result: Callable[[], None]
+) -> None:
     def dispatch_for(side: Side) -> Dispatch:
         def take(item: TicketResult) -> None:
             side.results[item.ticket.id] = item
