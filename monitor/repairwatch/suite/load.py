@@ -47,8 +47,9 @@ def digest(value: Any) -> str:
 
 
 def load_suite(files: SuiteFiles) -> Suite:
-    schema = load_schema(files.schema_file)
-    is_bundled_record = schema.fields.keys() == load_schema(None).fields.keys()
+    bundled_schema = load_schema(None)
+    schema = load_schema(files.schema_file) if files.schema_file else bundled_schema
+    is_bundled_record = schema.fields.keys() == bundled_schema.fields.keys()
     # The bundled task and answers describe the bundled record; they would mislead about any other.
     task_file = files.task or bundled("probes", "support/task.txt" if is_bundled_record else "any-schema.txt")
     task = read_text(task_file, MEGABYTE).strip()
@@ -59,7 +60,7 @@ def load_suite(files: SuiteFiles) -> Suite:
     if files.tickets:
         tickets = read_tickets(files.tickets, schema, files.columns, files.encoding)
     else:
-        tickets = read_tickets(bundled("probes", "support", "tickets.jsonl"), load_schema(None))
+        tickets = read_tickets(bundled("probes", "support", "tickets.jsonl"), bundled_schema)
         if files.schema_file:
             tickets = [Ticket(t.id, t.text, None, t.tags) if schema.violations(t.expected) else t for t in tickets]
     return Suite(task, schema, tuple(tickets))
