@@ -91,7 +91,7 @@ class Database:
             raise
 
     def _check_format(self) -> None:
-        """On a read-only connection, which neither changes the journal mode nor folds the log into the file."""
+        """Writes nothing. If there is a log it opens read-only, since closing would fold that into the file."""
         has_log = self.path.with_name(f"{FILE_NAME}-wal").exists()
         connection = sqlite3.connect(
             f"{self.path.resolve().as_uri()}?mode={'ro' if has_log else 'rw'}", timeout=30, uri=True
