@@ -18,7 +18,10 @@ ALARM, RECOVERY = 10.5, 9.0
 _BLOCK, _MOST_OF_A_BLOCK, _LONG_TIME = 25, 0.25, 3600
 _HOURS_OF_A_SLOT = 2
 _USUAL_MEMORY, _SLOT_MEMORY, _RECENT_MEMORY = 50_000, 5000, 1500
-_FEWEST_OF_A_LEVEL = 300
+_FEWEST_RECENT = 300
+_CAUTION = 0.4  # standard errors
+# Both lean toward believing in a daily cycle, since one that is overlooked raises a false alarm every night.
+_SHARE_PUT_DOWN_TO_CHANCE, _LEAST_SPREAD = 0.5, 0.05
 _LOWEST_RATE, _HIGHEST_RATE = 0.003, 0.8
 _DAY = 86400
 
@@ -37,7 +40,7 @@ class Level:
     @property
     def cautious_rate(self) -> float:
         """A little higher, since a rate that is too low by chance would raise false alarms."""
-        return (self.bad + 1.5 + 0.4 * math.sqrt(self.bad)) / max(self.requests, 1)
+        return (self.bad + 1.5 + _CAUTION * math.sqrt(self.bad)) / max(self.requests, 1)
 
     def add(self, requests: float, bad: float, memory: float = math.inf) -> None:
         kept = math.exp(-requests / memory)
@@ -61,9 +64,28 @@ class Usual:
 
     def at(self, moment: float) -> float:
         """The higher of the long-run rate and that of the time of day, for which the latest stands in on day one."""
-        level = self.recent if moment - self.since < _DAY else self.slots.get(_slot(moment), Level())
-        level = level if level.requests >= _FEWEST_OF_A_LEVEL else self.overall
-        return min(max(self.overall.cautious_rate, level.cautious_rate, _LOWEST_RATE), _HIGHEST_RATE)
+        local = self._lately() if moment - self.since < _DAY else self._at_time_of_day(moment)
+        return min(max(self.overall.cautious_rate, local, _LOWEST_RATE), _HIGHEST_RATE)
+
+    def _lately(self) -> float:
+        return self.recent.cautious_rate if self.recent.requests >= _FEWEST_RECENT else 0
+
+    def _at_time_of_day(self, moment: float) -> float:
+        """A slot's own rate is noisy, so it is drawn toward that of all slots unless they really differ.
+
+        This is an empirical Bayes estimate (Efron and Morris 1975, JASA 70), with the variance between the slots
+        taken from their chi-square.
+        """
+        slots = self.slots.values()
+        requests = sum(slot.requests for slot in slots)
+        rate = (sum(slot.bad for slot in slots) + 0.5) / (requests + 1)
+        noise = rate * (1 - rate)
+        chi_square = sum(slot.requests * (slot.rate - rate) ** 2 for slot in slots) / noise
+        excess = max(0, chi_square - _SHARE_PUT_DOWN_TO_CHANCE * (len(slots) - 1))
+        weight = noise / (excess * noise / requests + (_LEAST_SPREAD * rate) ** 2)
+        own = self.slots.get(_slot(moment), Level())
+        bad = own.bad + weight * rate
+        return (bad + _CAUTION * math.sqrt(bad)) / (own.requests + weight)
 
 
 @dataclass
