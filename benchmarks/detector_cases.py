@@ -60,7 +60,7 @@ def probes(random, learning, steady, changed, logprobs=False):
     return Series(len(learning) * size, (len(learning) + len(steady)) * size, features, np.array(ours))
 
 
-def deterministic(seed, new, strays=0):
+def deterministic(seed, new, strays=0, steady_passes=1):
     """On a share `strays` of the calls, before the swap and after it, the reply is that of Q4_K_M."""
     random, runs = Random(seed), {name: runs[0] for name, runs in recording(QUANTIZATIONS).items()}
 
@@ -70,7 +70,7 @@ def deterministic(seed, new, strays=0):
             for _ in range(count)
         ]
 
-    return probes(random, passes("Q8_0", 3), passes("Q8_0", 3 if strays else 1), passes(new, 1))
+    return probes(random, passes("Q8_0", 3), passes("Q8_0", steady_passes), passes(new, 1))
 
 
 def sampled(seed, logprobs):
@@ -80,15 +80,17 @@ def sampled(seed, logprobs):
     return probes(random, old[:5], old[5:], new, logprobs)
 
 
-def partial_change(seed):
+def partial_change(seed, steady_passes=5):
     random, (size, reply, field, change) = Random(seed), FAULTS["`severity` turns to low on a fifth"]
 
     def row(ticket, is_changed):
         value = is_changed and change(random, ticket, 0)
         return {"ticket": ticket, "reply": json.dumps(reply(random, ticket) | ({field: value} if value else {}))}
 
-    passes = [[row(ticket, number >= 10) for ticket in range(size)] for number in range(15)]
-    return probes(random, passes[:5], passes[5:10], passes[10:])
+    def passes(count, is_changed=False):
+        return [[row(ticket, is_changed) for ticket in range(size)] for _ in range(count)]
+
+    return probes(random, passes(5), passes(steady_passes), passes(5, is_changed=True))
 
 
 class Logged(Production):
@@ -120,13 +122,13 @@ class Logged(Production):
         return Series(watched, changed, traffic_features(self.rows, watched), np.array(ours))
 
 
-def rise(seed, has_cycles):
-    """With cycles, the parts last three days, five and two, at about 1,000 requests a day."""
+def rise(seed, has_cycles, steady=4000):
+    """With cycles there are about 1,000 requests a day, and without them one a second."""
     with production(seed) as made:
         traffic, ends = Logged(made), []
-        for factor, days, calls in ((1, 3, 1000), (1, 5, 4000), (3, 2, 2000)):
+        for factor, calls in ((1, 3000 if has_cycles else 1000), (1, steady), (3, 2000)):
             traffic.factor = factor
-            list(traffic.steady_days(days, 1000) if has_cycles else (traffic.request() for _ in range(calls)))
+            list(traffic.steady_days(calls // 1000, 1000) if has_cycles else (traffic.request() for _ in range(calls)))
             ends.append(len(traffic.rows))
         return traffic.series(*ends[:2], Kind.TRAFFIC_WORSE, batch=10)
 
@@ -148,11 +150,12 @@ def versions(seed, folder):
 
 
 class Case(NamedTuple):
-    """`make` takes a seed. `our_handicap` says why a peer can be sooner than we are."""
+    """`make` takes a seed, and `make_long` is steady for longer. `our_handicap` says why a peer can be sooner."""
 
     title: str
     make: Callable[[int], Series]
     our_handicap: str
+    make_long: Callable[[int], Series] | None = None
 
 
 def cases(folder):
@@ -160,6 +163,7 @@ def cases(folder):
         "Our threshold is set for at most one warning in a month of a million requests, and our test aims at a rise"
         " of 2.3 times. A peer is tuned to this very rise."
     )
+    flat, cycles = partial(rise, has_cycles=False), partial(rise, has_cycles=True)
     found = {
         "deterministic": Case(
             "Probes: Q8_0 to Q4_K_M, temperature 0",
@@ -168,8 +172,9 @@ def cases(folder):
         ),
         "strays": Case(
             "Probes: Q8_0 to Q6_K, 1% stray replies",
-            partial(deterministic, new="Q6_K", strays=0.01),
+            partial(deterministic, new="Q6_K", strays=0.01, steady_passes=3),
             "Our threshold is set for one false alarm in 500,000 calls.",
+            partial(deterministic, new="Q6_K", strays=0.01, steady_passes=28),
         ),
         "sampled": Case(
             "Probes: Q8_0 to Q4_K_M, sampled",
@@ -185,9 +190,10 @@ def cases(folder):
             "Probes: a field changes on a fifth",
             partial_change,
             "Our threshold is set for one false alarm in 500,000 calls, and covers every trait at once.",
+            partial(partial_change, steady_passes=70),
         ),
-        "rise": Case("Traffic: failures from 2% to 6%", partial(rise, has_cycles=False), stricter),
-        "cycles": Case("Traffic: the same, with cycles and bursts", partial(rise, has_cycles=True), stricter),
+        "rise": Case("Traffic: failures from 2% to 6%", flat, stricter, partial(flat, steady=40_000)),
+        "cycles": Case("Traffic: the same, with cycles and bursts", cycles, stricter, partial(cycles, steady=40_000)),
     }
     if folder:
         found["versions"] = Case(

@@ -2,17 +2,19 @@
 
     python -m benchmarks.detectors [--orders N] [--series FOLDER] [CASE...]
 
-Each case makes N series to tune on and N others to score. Every series is steady first, and then changes. On the first
-N, a peer gets the lowest threshold at which it has no more false alarms than we have, and then the feature and settings
-that alarm soonest. So it knows what will change, which way and how far, and our detectors do not.
+Each case makes N series to tune on, and three times as many others to score. Every series is steady first, and then
+changes. On the first N, a peer gets the lowest threshold at which it has no more false alarms than we have, and then
+the feature and settings that alarm soonest. So it knows what will change, which way and how far, and our detectors do
+not. A short series would let a peer off with a low threshold, so simulated series to tune on are steady for longer.
 
-"Ours" is the product as it ships, with thresholds meant for far fewer false alarms than these series can show. "Ours,
-tuned" has them lowered by the same rule as the peers'.
+"Ours" is the product as it ships, with thresholds meant for fewer false alarms than these series can show. "Ours,
+tuned" has them lowered by the same rule as the peers', so that is the column to compare.
 
 FOLDER holds `versions.jsonl.gz`, which `benchmarks.traffic_verdicts` describes. Without it, that case is left out.
 """
 
 import argparse
+import heapq
 import math
 import os
 import statistics
@@ -33,6 +35,7 @@ from river import drift
 from benchmarks.detector_cases import cases
 
 FEATURES_TRIED = 3
+SCORED_FOR_EACH_TUNED = 3
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD, HALVINGS = 1e-3, 1e4, 11
 
 
@@ -70,8 +73,8 @@ class Scored:
     def first_alarm(self, series, threshold):
         return next((call for call, score in self.scores(series, math.inf) if score > threshold), math.inf)
 
-    def quiet_threshold(self, series):
-        return max([0, *(score for _, score in self.scores(series, series.changed))])
+    def quiet_threshold(self, series, least):
+        return max([least, *(score for _, score in self.scores(series, series.changed))])
 
 
 @dataclass
@@ -142,9 +145,11 @@ class River:
                 return calls[place]
         return math.inf
 
-    def quiet_threshold(self, series):
+    def quiet_threshold(self, series, least):
         """By bisection, to within 1%."""
-        low, high = LOWEST_THRESHOLD, HIGHEST_THRESHOLD
+        low, high = max(least, LOWEST_THRESHOLD), HIGHEST_THRESHOLD
+        if self.first_alarm(series, low, series.changed) == math.inf:
+            return low
         for _ in range(HALVINGS):
             middle = math.sqrt(low * high)
             is_quiet = self.first_alarm(series, middle, series.changed) == math.inf
@@ -191,8 +196,10 @@ def tuned(candidates, tuning, false_alarms):
     """The candidate that alarms soonest, and the lowest threshold at which it has only so many false alarms."""
     best = []
     for each in candidates:
-        threshold = sorted(map(each.quiet_threshold, tuning), reverse=True)[min(false_alarms, len(tuning) - 1)]
-        found = delays(each, threshold, tuning)
+        highest = [0] * min(false_alarms + 1, len(tuning))
+        for series in tuning:
+            heapq.heappushpop(highest, each.quiet_threshold(series, highest[0]))
+        found = delays(each, threshold := highest[0], tuning)
         excess = max(0, len(tuning) - len(found) - false_alarms)  # even the highest threshold can be too low
         mean = sum(min(delay, calls_after(tuning)) for delay in found) / max(len(found), 1)
         best.append(((excess, mean), each, threshold))
@@ -213,7 +220,8 @@ def score(detector, threshold, scored):
 
 def compare(case, orders):
     """Prints the case's row, and returns lines on who won and on the settings that the tuning chose."""
-    tuning, scored = (list(map(case.make, range(first, first + orders))) for first in (0, orders))
+    tuning = list(map(case.make_long or case.make, range(orders)))
+    scored = list(map(case.make, range(orders, (1 + SCORED_FOR_EACH_TUNED) * orders)))
     shipped = (Ours(), 1)
     our_delays = delays(*shipped, tuning)
     false_alarms = orders - len(our_delays)
@@ -227,7 +235,10 @@ def compare(case, orders):
     medians, cells = zip(*(score(*each, scored) for each in detectors), strict=True)
     steady_calls = sum(series.changed - series.watched for series in tuning)
     print(f"| {case.title} | {steady_calls:,} | {' | '.join(cells)} |", flush=True)
-    verdict = f"A peer wins. {case.our_handicap}" if min(medians[2:]) < medians[0] else "No peer wins."
+    best = min(medians[2:])
+    verdict = "No peer wins." if best >= medians[0] else f"A peer beats ours as it ships. {case.our_handicap}"
+    if best < medians[1]:
+        verdict += " It beats ours at the same rate of false alarms too."
     return [
         f"{case.title}. {verdict}",
         f"  Tuned to {false_alarms} false alarms in {steady_calls:,} calls, which cannot show a rate below about 1 in"
@@ -246,7 +257,7 @@ def main():
     if unknown := set(asked.cases) - set(known):
         parser.error(f"no case {', '.join(sorted(unknown))}; choose from {', '.join(known)}, or give --series")
     print(f"Evidently {version('evidently')}, river {version('river')}. Median calls to an alarm.")
-    print(f"In brackets: the series, of {asked.orders}, that had a false alarm.\n")
+    print(f"In brackets: the series, of {SCORED_FOR_EACH_TUNED * asked.orders}, that had a false alarm.\n")
     print("| Change | Steady calls | Ours | Ours, tuned | Evidently | ADWIN | Page-Hinkley |\n" + "|---" * 7 + "|")
     settings = [line for name in asked.cases or known for line in compare(known[name], asked.orders)]
     print("", *settings, sep="\n")
