@@ -117,7 +117,7 @@ class Logged(Production):
             if any(each.kind is kind for each in incidents):
                 ours.append(math.inf)
                 break
-            rises = (test.doubt.total / rates.ALARM for test in detectors.rates.tests.values() if test.doubt)
+            rises = (test.undecided.total / rates.ALARM for test in detectors.rates.tests.values() if test.undecided)
             ours.append(max(rises if kind is Kind.TRAFFIC_WORSE else trait_sums(detectors.changes.tests), default=0))
         return Series(watched, changed, traffic_features(self.rows, watched), np.array(ours))
 

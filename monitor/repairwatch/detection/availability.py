@@ -137,7 +137,7 @@ class RefusalDetector(Detector[Review]):
         return None, runs[:_REFUSAL_RUNS], _total([*runs[_REFUSAL_RUNS:], usual])
 
     def _follow(self, incident: Incident, runs: list[CallCounts], usual: CallCounts) -> "_Refusals":
-        """It ends once so many tickets have passed that five would have been refused, and the rate is back."""
+        """Ends the incident once so many tickets have passed that five would be refused, and the rate is back."""
         rates = incident.rates
         for size in range(1, len(runs) + 1):
             if (latest := _total(runs[:size])).made * rates.current >= 5:

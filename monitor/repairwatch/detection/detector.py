@@ -57,7 +57,7 @@ class Review:
 
     @property
     def own_runs(self) -> list[Run]:
-        """Those under the setup in force that judged anything, newest first."""
+        """The runs under the setup in force that judged any ticket, newest first."""
         return [run for run in self.runs if run.setup == self.setup.id and run.tally.judged]
 
     def open_incident(self, kind: Kind, signal: str, scope: str = "") -> Incident | None:
@@ -104,7 +104,7 @@ class Detector(Generic[Context]):
         return ()
 
     def conclude(self, review: Context) -> Sequence[Incident]:
-        """The batch of traffic has ended, or the run, which is `review.run`."""
+        """Is called when a run or a batch of traffic has ended. The run is `review.run`."""
         raise NotImplementedError
 
     def accept(self, review: Context, accepted: Sequence[Incident]) -> None:

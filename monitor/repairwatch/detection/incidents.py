@@ -17,7 +17,7 @@ AS_PROBES = "as probes: "
 
 
 class Kind(StrEnum):
-    """Of incidents and of problems. Among problems of one severity, the earlier here is the worse.
+    """The kinds of incidents and of problems. Among problems of one severity, the earlier here is the worse.
 
     The problems `paused`, `stale` and `blind` are about the watching itself, and have no incidents.
     """
@@ -43,7 +43,7 @@ TRAFFIC_KINDS = (*BLAMED_KINDS, Kind.OUTDATED)
 
 
 class Blame(StrEnum):
-    """The earlier here outweighs the later."""
+    """Whose doing a change in traffic is. When several apply, the one that is listed first is chosen."""
 
     REQUEST = "request"
     PROVIDER = "provider"
@@ -66,7 +66,7 @@ class Move(NamedTuple):
 
 
 class ChangedTicket(NamedTuple):
-    """With the ids of a result from before the change and of one from since."""
+    """A ticket whose reply changed, with the ids of one result from before the change and one from after."""
 
     ticket: str
     before: str
@@ -193,7 +193,7 @@ class Incident:
 
     @property
     def measure(self) -> Measure:
-        """Of an incident that `is_of_a_rate`."""
+        """The rate that the incident is about. Only one that `is_of_a_rate` has it."""
         return Measure(Signal(self.signal), self.field)
 
     @property

@@ -52,7 +52,7 @@ class ServedCounts:
             self.names[what] = +Counter({name: times // kept for name, times in counts.most_common(_MOST_NAMES)})
 
     def changes_in(self, later: "ServedCounts") -> tuple[tuple[str, str, str], ...]:
-        """Each as which name it is, what it usually was, and what it is in `later`."""
+        """Returns a triple for each change: its key in `SERVED_NAMES`, the usual name, and the name in `later`."""
         found = ((what, commonest(usual), unusual_name(usual, later.names[what])) for what, usual in self.names.items())
         return tuple((what, old, new) for what, old, new in found if old and new and old != new)
 

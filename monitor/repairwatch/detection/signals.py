@@ -37,7 +37,7 @@ CALLS_TO_LEARN = 500
 
 
 class Drift(StrEnum):
-    """Up to `drifting`, in rising order of how much is known and how bad it is."""
+    """The verdict on a rate. Up to `drifting`, a later verdict outweighs an earlier one."""
 
     NO_DATA = "no_data"
     LEARNING = "learning"
@@ -104,7 +104,7 @@ SIGNS_OF_ANOTHER_MODEL = (Aspect.ANSWERS, Aspect.INPUT_TOKENS, Aspect.MODEL)
 
 
 class ChangeVerdict(StrEnum):
-    """A later one outweighs an earlier; `repairwatch_change_verdict` exports the position."""
+    """A later verdict outweighs an earlier one. `repairwatch_change_verdict` exports the position."""
 
     NO_DATA = "no_data"
     LEARNING = "learning"

@@ -157,7 +157,7 @@ class TrafficState:
 
 @dataclass(frozen=True)
 class TargetState:
-    """It is worked out once after each run, and stored. What is open is not here, but in the target's incidents.
+    """A target's verdicts and figures, as stored after each run. Its open incidents are stored apart.
 
     `recent` tallies the latest run that judged anything, with those before it if it was small.
     """

@@ -71,7 +71,7 @@ class Tally:
 
     @property
     def fair(self) -> "Tally":
-        """Without the panel, which favours steady tickets. Every rate of the model's is taken from this."""
+        """This tally without the panel's results, which favour steady tickets. All rates are taken from it."""
         if not self.panel:
             return self
         return Tally(**{name: own - getattr(self.panel, name) for name, own in vars(self).items() if name != "panel"})
@@ -155,7 +155,7 @@ class Tally:
 
     @property
     def cached(self) -> int:
-        """Those of the unavailable calls that a gateway answered from its cache."""
+        """The number of unavailable calls that a gateway answered from its cache."""
         return self.lost_calls[UnavailableCause.CACHED]
 
     @property
@@ -188,7 +188,7 @@ class Tally:
         return None if self.replies_without_usage == self.answered else (self.input_tokens, self.output_tokens)
 
     def latency(self, quantile: float) -> float | None:
-        """In seconds, to within 5%."""
+        """Returns this quantile of the latency in seconds, to within 5%."""
         wanted = quantile * self.latencies.total()
         for step, replies in sorted(self.latencies.items()):
             if (wanted := wanted - replies) <= 0:

@@ -34,7 +34,7 @@ _SCRIPTS = {"CYRILLIC", "GREEK", "ARABIC", "HEBREW", "THAI", "DEVANAGARI", "BENG
 
 
 class TraitKind(StrEnum):
-    """The earlier here, the plainer a change in it is to explain."""
+    """The kinds of trait, in order of how easy a change in them is to explain."""
 
     VALUE = "value"  # a value that the schema names, or else what sort of value it is
     ITEM = "item"  # whether a list holds a value that the schema names
@@ -74,7 +74,7 @@ class Trait(NamedTuple):
 def traits_of_record(
     record: Any, schema_words: Collection[str], clean: Callable[[str], str], *, has_wording: bool = True
 ) -> dict[str, str]:
-    """By `Trait.key`. `clean` is applied to each free text first."""
+    """Returns the record's traits by `Trait.key`. `clean` is applied to each free text first."""
     found: dict[str, str] = {}
     worded = MAX_WORDED_FIELDS if has_wording else 0
     for path, values in islice(_columns(record, schema_words).items(), MAX_FIELDS):
@@ -110,7 +110,7 @@ def amount_of(kind: TraitKind, step: float) -> float:
 
 
 def _step(amount: float) -> str:
-    """In steps of 6%, so that a history holds few values, and no exact amount."""
+    """Rounds an amount to steps of 6%, so that a history holds few values, and no exact amount."""
     return str(round(math.copysign(12 * math.log2(1 + min(abs(amount), 1e30)), 1 if amount > 0 else -1)))
 
 

@@ -42,8 +42,8 @@ class AnswerTests:
     traits: dict[str, TraitTest] = field(default_factory=dict)
     calls: int = 0
     tickets: int = 0  # that have a history
-    served: ServedCounts = field(default_factory=ServedCounts)  # by calls that raised no doubt
-    unseeing: tuple[float, int, int] | None = None  # since when no change could show, and the runs and replies since
+    served: ServedCounts = field(default_factory=ServedCounts)  # by calls during which no sum was high
+    blind_streak: tuple[float, int, int] | None = None  # its start, and the runs and replies since
     open: Incident | None = None  # as it was last told
 
     @property
@@ -77,13 +77,10 @@ class AnswerTests:
 
     def blind_since(self, run: Run, *, is_seeing: bool) -> float | None:
         """Takes a run's end. Returns since when no change could have shown, once that is more than time to learn."""
-        since, runs, replies = self.unseeing or (run.started, 0, 0)
-        self.unseeing = None if is_seeing else (since, runs + bool(run.tally.judged), replies + run.tally.judged)
-        return (
-            since
-            if self.unseeing and self.unseeing[1] >= RUNS_TO_LEARN and self.unseeing[2] >= REPLIES_TO_LEARN
-            else None
-        )
+        since, runs, replies = self.blind_streak or (run.started, 0, 0)
+        runs, replies = runs + bool(run.tally.judged), replies + run.tally.judged
+        self.blind_streak = None if is_seeing else (since, runs, replies)
+        return since if not is_seeing and runs >= RUNS_TO_LEARN and replies >= REPLIES_TO_LEARN else None
 
     def learn(self, observation: Observation, history: ReplyHistory) -> None:
         """Takes a call as usual, whatever it is like."""
@@ -140,7 +137,7 @@ class AnswerTests:
 
 
 def shifts_of(changes: dict[str, TraitChange]) -> tuple[TraitShift, ...]:
-    """One for each trait, the plainest first."""
+    """Returns one shift for each trait, starting with the one that is easiest to explain."""
     shifts = {shift.trait: shift for shift in starmap(_shift, changes.items())}
     return tuple(sorted(shifts.values(), key=lambda each: list(TraitKind).index(each.trait.kind)))
 
@@ -169,7 +166,7 @@ def _evidence(changes: Sequence[TraitChange], tickets: int, usual: ServedCounts)
 
 
 def _strength(change: TraitChange) -> float:
-    """The share of its replies that were off and would not have been."""
+    """Returns the share of a change's unusual replies that chance does not explain."""
     return 1 - change.evidence.expected / max(change.evidence.off, 1)
 
 

@@ -81,7 +81,7 @@ class TraitHistory:
 
 
 def compare(kind: TraitKind, value: str, history: TraitHistory, leans: list[list[float]]) -> dict[str, Comparison]:
-    """By the alternative's name. `leans` are the ways in which the latest wording on all tickets has leant."""
+    """Returns each alternative's comparison, by name. `leans` are the directions in which recent wording has moved."""
     if kind in (TraitKind.WORDING, TraitKind.LOGPROBS):
         return dict(_of_vector(kind, value, history, leans))
     return dict(_of_amount(value, history) if kind in ORDERED_KINDS else _of_label(kind, value, history))

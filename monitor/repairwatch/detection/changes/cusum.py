@@ -23,7 +23,7 @@ _FADE = 0.99
 _FEWEST_TO_BE_BLIND = 15
 _BLIND = {
     Aspect.ANSWERS: "blind: nearly every reply is new and few are valid, so a change would not show",
-    Aspect.INPUT_TOKENS: "blind: the same request is counted differently each time",
+    Aspect.INPUT_TOKENS: "blind: the provider reports another token count for the same request each time",
 }
 
 
@@ -63,7 +63,7 @@ class AspectCusum:
         useless = min(self.surprises, self.invalid) if self.aspect is Aspect.ANSWERS else self.surprises
         if self.aspect in _BLIND and self.compared >= _FEWEST_TO_BE_BLIND and useless > self.compared / 2:
             return ChangeFinding(ChangeVerdict.NO_DATA, _BLIND[self.aspect])
-        return ChangeFinding(ChangeVerdict.LEARNING, "too few tickets have come round again")
+        return ChangeFinding(ChangeVerdict.LEARNING, "too few tickets have been sent a second time")
 
     @property
     def gains(self) -> list[tuple[float, float]]:

@@ -112,7 +112,7 @@ class ChangeDetector(Detector[Review]):
         return [*filter(None, found.values()), *(incident.end(review.run.finished) for incident in gone)]
 
     def accept(self, review: Review, accepted: Sequence[Incident]) -> None:
-        """What has come since the latest one began is usual now. Of another model, nothing that was learnt holds."""
+        """Learns the replies since the accepted change as usual. After a sign of another model, it learns afresh."""
         if not (own := self._own(accepted)):
             return
         aspects = {incident.signal for incident in own}
@@ -138,7 +138,7 @@ class ChangeDetector(Detector[Review]):
         review.state = replace(review.state, changes=self._findings())
 
     def _own(self, incidents: Sequence[Incident]) -> list[Incident]:
-        """Those from under another request are left alone: no edit of ours ends a change."""
+        """Leaves out the changes that were found under another request, so that no edit of ours ends one."""
         return [incident for incident in of_kind(incidents, Kind.CHANGED) if incident.scope == self.state.scope]
 
     def _findings(self) -> dict[str, ChangeFinding]:

@@ -66,7 +66,7 @@ class OpenChange:
         return replace(self.incident, change=change)
 
     def _weigh_return(self, is_off: bool, chance: float) -> None:
-        """A CUSUM again, of the old state against the changed one as it has been measured, less a standard error."""
+        """Adds to the CUSUM of the old state against the changed one, whose share is lowered by a standard error."""
         surely = self.surprises - math.sqrt(self.surprises)
         share = min(max((surely - self.expected) / max(1, self.calls - self.expected), _SHARES[0]), _SHARES[1])
         odds = chance / (chance + (1 - chance) * share) if is_off else 1 / (1 - share)

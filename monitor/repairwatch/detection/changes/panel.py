@@ -39,7 +39,7 @@ def needs_panel(suite_size: int, run_size: float) -> bool:
 
 @dataclass
 class PanelState:
-    """It is carried from run to run, since a run may be of one ticket."""
+    """What the panel has sent and is owed. It is kept between runs, since a run may have only one ticket."""
 
     calls: int = 0
     credit: float = 0  # the calls that are owed to the panel
@@ -58,7 +58,7 @@ class PanelState:
 
 
 def choose_panel(record: NoveltyCounts, steadiest: Mapping[int, ReplyHistory], size: int) -> list[int]:
-    """From tickets in order of steadiness."""
+    """Returns the keys of the panel's tickets. `steadiest` must have the steadiest ticket first."""
 
     def has_hope(history: ReplyHistory) -> bool:
         seen, new = record.get(kind_of(history.trails[Aspect.ANSWERS]), (0, 0))
@@ -104,6 +104,6 @@ def with_greedy_panel(
 
 
 def can_tell(record: NoveltyCounts, history: ReplyHistory) -> bool:
-    """Whether a new reply to this ticket would be news."""
+    """Whether the ticket's replies are so steady that a new one would be a sign of a change."""
     trail = history.trails.get(Aspect.ANSWERS)
     return bool(trail and ANSWERS.chance(kind_of(trail), record) < _TELLING_CHANCE)

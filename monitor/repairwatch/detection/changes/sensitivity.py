@@ -28,7 +28,7 @@ class Sensitivity(NamedTuple):
 def sensitivities(
     power: Mapping[str, Sequence[tuple[float, float]]], suite_size: int, tickets_a_day: float
 ) -> list[Sensitivity]:
-    """The smallest first. `power` has what a changed reply and a usual one add to each sum, as measured of late."""
+    """Returns the smallest change first. `power` has what a changed reply and a usual one add to each sum."""
     found = []
     for name, pairs in power.items():
         for days in (1, 7):

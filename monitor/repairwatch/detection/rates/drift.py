@@ -125,7 +125,7 @@ class _Rates:
         return Finding(verdict, baseline, current, field=measure.field), None
 
     def regressions(self, edit: Edit | None, drifts: Sequence[Incident]) -> Iterator[Incident]:
-        """Those that go on or end, and new ones across the edit. A rate that is drifting is that incident's."""
+        """Yields the regressions that go on or end, and new ones across the edit, except in a rate that drifts."""
         review, earlier = self._review, of_kind(self._review.incidents, Kind.REGRESSED)
         for incident in earlier:
             if self._is_seen(incident.measure):
@@ -172,7 +172,7 @@ class _Rates:
 
     def _updated(self, incident: Incident, series: Series) -> Incident:
         if self._has_lost_its_tickets(incident):
-            advice = "; the tickets that flipped have left the suite, so put them back or accept"
+            advice = "; the tickets that began to fail have left the suite, so put them back or accept the incident"
         else:
             incident, advice = self._measured(incident, series), ""
         failing, passing = (

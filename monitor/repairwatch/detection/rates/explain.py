@@ -47,7 +47,7 @@ def explain(incident: Incident, review: Review) -> str:
     if not nearby:
         parts += [describe_served_with(*each) for each in incident.change.served]
     if during and during[0].setup != incident.rates.setup:
-        parts.append("it began before our own last edit, and goes on")
+        parts.append("it began before your last edit, and goes on")
     return "; ".join(parts)
 
 

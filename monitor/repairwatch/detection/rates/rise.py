@@ -38,13 +38,13 @@ class Series:
     cohorts: Array  # [ticket, cohort]: 1 where it belongs
 
     def last(self, size: int) -> Self:
-        """The same, with all but the last blocks moved into the baseline."""
+        """Returns this series with all but the last blocks moved into the baseline."""
         cut = max(0, len(self.blocks) - size)
         settled = self.settled + self.blocks[:cut].sum(0)
         return replace(self, settled=settled, blocks=self.blocks[cut:], first_runs=self.first_runs[cut:])
 
     def comparable(self, before: Array) -> Array:
-        """A mask over counts."""
+        """Returns a mask of the tickets whose cohort has a result in `before`."""
         return have_a_past(self.cohorts, before)[:, None, None]
 
     def rates(self) -> tuple[float | None, float | None]:

@@ -28,7 +28,7 @@ _DAY = 86400
 
 @dataclass
 class Level:
-    """So many requests, of which so many were bad."""
+    """A count of requests, and of those among them that were bad."""
 
     requests: float = 0
     bad: float = 0
@@ -39,7 +39,7 @@ class Level:
 
     @property
     def cautious_rate(self) -> float:
-        """A little higher, since a rate that is too low by chance would raise false alarms."""
+        """Returns a little more than the rate, since one that is too low by chance would raise false alarms."""
         return (self.bad + 1.5 + _CAUTION * math.sqrt(self.bad)) / max(self.requests, 1)
 
     def add(self, requests: float, bad: float, memory: float = math.inf) -> None:
@@ -63,7 +63,7 @@ class Usual:
         self.slots.setdefault(_slot(at), Level()).add(requests, bad, _SLOT_MEMORY)
 
     def at(self, moment: float) -> float:
-        """The higher of the long-run rate and that of the time of day, for which the latest stands in on day one."""
+        """Returns the higher of the long-run rate and the rate at this time of day, or on day one the recent rate."""
         local = self._lately() if moment - self.since < _DAY else self._at_time_of_day(moment)
         return min(max(self.overall.cautious_rate, local, _LOWEST_RATE), _HIGHEST_RATE)
 
@@ -121,7 +121,7 @@ class RateTest:
     """A request is given by its cause, or by None if it was good. No request of a rise is learnt as usual."""
 
     usual: Usual = field(default_factory=Usual)
-    doubt: Excursion | None = None  # of a rise; or during one, of its end
+    undecided: Excursion | None = None  # may be the start of a rise, or during a rise its end
     rise: Excursion | None = None
     noticed: float = 0
 
@@ -129,37 +129,38 @@ class RateTest:
         if self.rise:
             self._follow(self.rise, cause, call, at)
             return
-        if not (doubt := self.doubt):
+        if not (undecided := self.undecided):
             if cause is None:
                 self.usual.learn(1, 0, at)
                 return
             usual = self.usual.at(at)
-            doubt = self.doubt = Excursion(call, at, usual, _risen(usual))
-        elif doubt.level.requests % _BLOCK == 0:  # the time of day moves on
-            doubt.usual, doubt.risen = (usual := self.usual.at(at)), _risen(usual)
-        doubt.count(cause)
-        doubt.add_within_block(doubt.log_odds_of_a_rise(is_bad=cause is not None), at)
-        if doubt.total >= ALARM:
-            self.rise, self.doubt, self.noticed = doubt, None, at
-        elif doubt.total <= 0:
-            self.usual.learn(doubt.level.requests, doubt.level.bad, at)
-            self.doubt = None
+            undecided = self.undecided = Excursion(call, at, usual, _risen(usual))
+        elif undecided.level.requests % _BLOCK == 0:  # the time of day moves on
+            undecided.usual, undecided.risen = (usual := self.usual.at(at)), _risen(usual)
+        undecided.count(cause)
+        undecided.add_within_block(undecided.log_odds_of_a_rise(is_bad=cause is not None), at)
+        if undecided.total >= ALARM:
+            self.rise, self.undecided, self.noticed = undecided, None, at
+        elif undecided.total <= 0:
+            self.usual.learn(undecided.level.requests, undecided.level.bad, at)
+            self.undecided = None
 
     def _follow(self, rise: Excursion, cause: str | None, call: int, at: float) -> None:
-        if not (doubt := self.doubt):
+        if not (undecided := self.undecided):
             if cause is not None:
                 rise.count(cause)
                 return
             usual = self.usual.at(at)
-            doubt = self.doubt = Excursion(call, at, usual, max(_risen(usual), min(rise.level.rate / 2, usual + 0.1)))
-        doubt.count(cause)
-        doubt.total -= doubt.log_odds_of_a_rise(is_bad=cause is not None)
-        if doubt.total >= RECOVERY:
-            self.rise = self.doubt = None
-        elif doubt.total <= 0:
-            rise.level.add(doubt.level.requests, doubt.level.bad)
-            rise.causes += doubt.causes
-            self.doubt = None
+            risen = max(_risen(usual), min(rise.level.rate / 2, usual + 0.1))
+            undecided = self.undecided = Excursion(call, at, usual, risen)
+        undecided.count(cause)
+        undecided.total -= undecided.log_odds_of_a_rise(is_bad=cause is not None)
+        if undecided.total >= RECOVERY:
+            self.rise = self.undecided = None
+        elif undecided.total <= 0:
+            rise.level.add(undecided.level.requests, undecided.level.bad)
+            rise.causes += undecided.causes
+            self.undecided = None
 
 
 @dataclass
