@@ -252,3 +252,19 @@ def test_recursive_union_checks_each_child_once(keyword):
         for _ in range(40):
             value = {"of": value, "kind": "any"}
         assert errors(document, value) == expected
+
+
+@pytest.mark.parametrize("draft", ["draft-04", "draft-07", "draft/2020-12"])
+def test_a_plain_field_gets_the_same_errors_as_one_behind_a_reference(draft):
+    fields = {
+        "a": {"type": "integer", "minimum": 3, "multipleOf": 2},
+        "b": {"type": "string", "pattern": "^x", "nullable": True},
+        "c": {"enum": [1, "x"]},
+    }
+    referred = {key: {"$ref": f"#/definitions/{key}"} for key in fields}
+    top = {"$schema": f"http://json-schema.org/{draft}/schema", "definitions": fields}
+    plain, behind = (Schema(top | {"items": {"properties": each}}) for each in (fields, referred))
+    records = [{"a": 4, "b": None, "c": 1}, {"a": 1, "b": "y", "c": True}, {"b": 2}, 7]
+    assert plain.violations(records) == behind.violations(records)
+    paths = [error.path for _, error in plain.violations(records)]
+    assert paths == ["$[1].a", "$[1].a", "$[1].b", "$[1].c", "$[2].b"]

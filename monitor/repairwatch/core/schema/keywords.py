@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import ValidationError
+from jsonschema import Draft3Validator, ValidationError
 from jsonschema.validators import extend
 from referencing import Registry
 
@@ -18,6 +18,11 @@ from repairwatch.core.schema.unions import Branch, errors_of_best_branch
 
 MAX_ERRORS = 100
 FITS_NONE, FITS_SEVERAL = "it fits none of the allowed forms", "it fits more than one of the allowed forms"
+# These keywords look only at the value itself. They follow no reference, and hold no subschema.
+_PLAIN_KEYWORDS = frozenset(
+    """type enum const format pattern minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum
+    multipleOf""".split()  # noqa: SIM905
+)
 
 Errors = Iterable[ValidationError]
 Keyword = Callable[[Any, Any, Any, dict[str, Any]], Errors | None]  # validator, its own value, instance, schema
@@ -26,8 +31,9 @@ Keyword = Callable[[Any, Any, Any, dict[str, Any]], Errors | None]  # validator,
 class _ValidationState:
     """Holds the time limit for patterns, and the results of references, while one value is validated."""
 
-    def __init__(self, parts: Subschemas) -> None:
+    def __init__(self, parts: Subschemas, plain_validators: dict[int, Any]) -> None:
         self.parts = parts
+        self.plain_validators = plain_validators
         self.matches = PatternMatcher().matches
         self.known: dict[tuple[str, int, int], list[ValidationError]] = {}
 
@@ -40,9 +46,14 @@ class SchemaValidator:
         self._parts = parts
         has_nullable = any(map(is_nullable, parts.nodes))
         self._validator = _extended(parts.dialect, formats, has_nullable)(parts.root, registry=Registry())
+        self._plain_validators = {
+            id(node): self._validator.evolve(schema=node)
+            for node in parts.nodes
+            if node.keys() & self._validator.VALIDATORS.keys() <= _PLAIN_KEYWORDS
+        }
 
     def errors(self, value: Any) -> list[ValidationError]:
-        token = _state.set(_ValidationState(self._parts))
+        token = _state.set(_ValidationState(self._parts, self._plain_validators))
         try:
             return list(islice(self._validator.iter_errors(value), MAX_ERRORS))
         finally:
@@ -67,6 +78,8 @@ def _extended(dialect: Any, formats: bool, has_nullable: bool) -> Any:
         "oneOf": _one_of,
         "format": _format if formats else lambda *_: None,
     }
+    if dialect is not Draft3Validator:  # there, `properties` also checks which keys are required
+        own["properties"] = _properties
     keywords = {name: own.get(name, keyword) for name, keyword in dialect.VALIDATORS.items()}
     for name in keywords.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
         keywords[name] = _memoized(name, keywords[name])
@@ -97,6 +110,22 @@ def _copy(error: Any) -> ValidationError:
     """Copies a memoized error, because jsonschema extends an error's path in place."""
     details = {name: getattr(error, name) for name in ("validator", "path", "validator_value", "instance", "schema")}
     return ValidationError(error.message, **details)
+
+
+def _properties(validator: Any, properties: dict[str, Any], value: Any, _: Any) -> Errors:
+    """jsonschema builds a validator for each field of each value, which takes longer than checking a plain field."""
+    if not isinstance(value, dict):
+        return
+    plain_validators = _state.get().plain_validators
+    for key, part in properties.items():
+        if key not in value:
+            continue
+        if plain := plain_validators.get(id(part)):
+            for error in plain.iter_errors(value[key]):
+                error.path.appendleft(key)
+                yield error
+        else:
+            yield from validator.descend(value[key], part, path=key)
 
 
 def _required(_: Any, keys: list[str], value: Any, __: Any) -> Errors:
