@@ -1,11 +1,14 @@
 import json
 
 import pytest
+from google.protobuf.wrappers_pb2 import BytesValue
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from repairwatch.core.errors import InputError
+from repairwatch.traffic import otlp_limits
 from repairwatch.traffic.otlp import Batch, answer, decode, error_status
+from tests.traffic import sending
 
 
 def export(**span):
@@ -55,3 +58,48 @@ def test_answers_are_in_the_encoding_of_the_request():
     assert ExportLogsServiceResponse.FromString(answer("logs", False, 3)).partial_success.rejected_log_records == 3
     assert json.loads(error_status(True, "no")) == {"message": "no"}
     assert Status.FromString(error_status(False, "no")).message == "no"
+
+
+def nested(content, *fields):
+    """Protobuf in which the content lies under these field numbers."""
+    for number in reversed(fields):
+        content = bytes([number * 8 + 2]) + BytesValue(value=content).SerializeToString()[1:]
+    return content
+
+
+@pytest.mark.parametrize("signal", ["traces", "logs"])
+@pytest.mark.parametrize(("empty", "under"), [(b"\x12\0", (1, 2)), (b"\x12\0", (1,)), (b"\x0a\0", ())])
+def test_a_body_of_empty_records_is_refused_before_it_is_parsed(signal, empty, under):
+    # The parser would refuse the last byte, with other words.
+    with pytest.raises(InputError, match="more than 100,000 spans or log records; send smaller batches"):
+        decode(nested(empty * 100_001, *under) + b"\xff", signal, False)
+
+
+@pytest.mark.parametrize("signal", ["traces", "logs"])
+def test_counting_passes_over_unknown_fields_and_leaves_damage_to_the_parser(monkeypatch, signal):
+    monkeypatch.setattr(otlp_limits, "MAX_RECORDS", 3)
+    unknown = b"\x78\x92\x12" + b"\x79" + b"\x12" * 8 + b"\x7d" + b"\x12" * 4 + b"\x7a\x02\x12\0"
+    body = nested((unknown + b"\x12\0") * 3, 1, 2)
+    batch = decode(body, signal, False)
+    assert len(batch.spans + batch.logs) == 3
+    for cut in range(1, len(body)):
+        with pytest.raises(InputError, match="not OTLP"):
+            decode(body[:cut], signal, False)
+    with pytest.raises(InputError, match="more than 3 spans"):
+        decode(nested((unknown + b"\x12\0") * 4, 1, 2), signal, False)
+
+
+@pytest.mark.parametrize("is_json", [False, True])
+def test_an_export_may_reach_each_limit_but_not_pass_it(monkeypatch, is_json):
+    def decoded(spans):
+        body = json.dumps(sending.export(spans)).encode() if is_json else sending.protobuf(spans)
+        return decode(body, "traces", is_json).spans
+
+    monkeypatch.setattr(otlp_limits, "MAX_RECORDS", 3)
+    monkeypatch.setattr(otlp_limits, "MAX_PARTS", 50)
+    assert len(decoded([sending.span(text="{" * 200)] * 3)) == 3
+    with pytest.raises(InputError, match="more than 3 spans"):
+        decoded([sending.span()] * 4)
+    for key in ("events", "attributes"):
+        with pytest.raises(InputError, match="more than 50 attributes"):
+            decoded([sending.span() | {key: [{}] * 30}] * 2)

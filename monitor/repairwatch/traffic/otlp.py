@@ -1,6 +1,5 @@
 """Decodes OTLP/HTTP exports of traces and logs, in protobuf or JSON, and encodes the answers to them."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import encodable, one_line
+from repairwatch.traffic.otlp_limits import check_parts, check_protobuf, check_records, parse_json
 
 Signal = Literal["traces", "logs"]
 Attributes = dict[str, Any]
@@ -65,7 +65,10 @@ def decode(body: bytes, signal: Signal, is_json: bool) -> Batch:
     """Takes a request's body after any decompression. An empty body is an empty batch."""
     try:
         if is_json:
-            return from_json(json.loads(body or b"{}"), signal)
+            export = parse_json(body or b"{}")
+            check_records(sum(1 for _ in _json_items(export, signal)))
+            return from_json(export, signal)
+        check_protobuf(body)
         return Batch(spans=list(_spans(body))) if signal == "traces" else Batch(logs=list(_logs(body)))
     except InputError:
         raise
@@ -92,11 +95,14 @@ def _encoded(message: Message, is_json: bool) -> bytes:
 
 
 def _spans(body: bytes) -> Iterator[Span]:
+    parts = 0
     for group in ExportTraceServiceRequest.FromString(body).resource_spans:
         service = _attributes(group.resource.attributes).get("service.name")
         for scoped in group.scope_spans:
             scope = scoped.scope.name
             for span in scoped.spans:
+                pairs, events = span.attributes, span.events
+                check_parts(parts := parts + len(pairs) + len(events))
                 yield Span(
                     span.trace_id.hex(),
                     span.span_id.hex(),
@@ -104,22 +110,24 @@ def _spans(body: bytes) -> Iterator[Span]:
                     span.name,
                     span.start_time_unix_nano / 1e9,
                     span.end_time_unix_nano / 1e9,
-                    _attributes(span.attributes),
+                    _attributes(pairs),
                     service,
                     scope,
                     span.status.message if span.status.code == _STATUS_ERROR else None,
-                    [Event(each.name, each.time_unix_nano / 1e9, _attributes(each.attributes)) for each in span.events],
+                    [Event(each.name, each.time_unix_nano / 1e9, _attributes(each.attributes)) for each in events],
                     span.dropped_attributes_count,
                 )
 
 
 def _logs(body: bytes) -> Iterator[Event]:
+    parts = 0
     for group in ExportLogsServiceRequest.FromString(body).resource_logs:
         service = _attributes(group.resource.attributes).get("service.name")
         for scoped in group.scope_logs:
             scope = scoped.scope.name
             for log in scoped.log_records:
-                attributes = _attributes(log.attributes)
+                check_parts(parts := parts + len(pairs := log.attributes))
+                attributes = _attributes(pairs)
                 name = log.event_name or str(attributes.get("event.name", ""))
                 time = (log.time_unix_nano or log.observed_time_unix_nano) / 1e9
                 yield Event(
@@ -143,14 +151,15 @@ def _value(value: AnyValue) -> Any:
 def from_json(export: Any, signal: Signal | None = None) -> Batch:
     """Reads OTLP/JSON. Protobuf's own parser would misread its hex ids, and refuse a batch for one cut emoji."""
     try:
-        spans = [] if signal == "logs" else [_json_span(*each) for each in _json_items(export, "Spans", "spans")]
-        logs = [] if signal == "traces" else [_json_log(*each) for each in _json_items(export, "Logs", "logRecords")]
+        spans = [] if signal == "logs" else [_json_span(*each) for each in _json_items(export, "traces")]
+        logs = [] if signal == "traces" else [_json_log(*each) for each in _json_items(export, "logs")]
     except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"not OTLP/JSON: {one_line(str(error))}") from None
     return Batch(spans, logs)
 
 
-def _json_items(export: Any, kind: str, items: str) -> Iterator[tuple[Any, Any, str]]:
+def _json_items(export: Any, signal: Signal) -> Iterator[tuple[Any, Any, str]]:
+    kind, items = ("Spans", "spans") if signal == "traces" else ("Logs", "logRecords")
     for group in _field(export, f"resource{kind}", list):
         service = _json_attributes(_field(group, "resource", dict)).get("service.name")
         for scoped in _field(group, f"scope{kind}", list):
