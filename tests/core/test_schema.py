@@ -112,6 +112,10 @@ def test_wrapper_is_taken_off(wrapped):
         (MOOD["properties"], "list of fields"),
         ({"tools": [{"name": "a", "input_schema": MOOD}] * 2}, "holds 2 tools"),
         ({"$ref": "#/parts/a", "parts": {"a": {"type": "text"}}}, r"\$.type of #/parts/a"),
+        ({"properties": {"a": {"type": "str"}}}, '"str" is not a valid type; the types are string, number'),
+        ({"properties": {"type": "string"}}, '"string" does not describe a field'),
+        ({"properties": {"a": {"required": True}}}, 'list the required keys beside "properties"'),
+        ({"type": "array", "items": [{"type": "string"}]}, "without the brackets"),
         ({"$ref": "#/parts/a", "parts": {"a": {"pattern": "("}}}, "regex"),
     ],
 )
@@ -125,7 +129,7 @@ def test_what_is_no_schema_is_told_so(document, words):
     [
         ({"title": "Mood"}, {}, ["accepts anything"]),
         ({"type": "object", "properties": MOOD["properties"]}, {}, ["any object"]),
-        ({"type": "string", "format": "date"}, {}, ["(date) are not asserted"]),
+        ({"type": "string", "format": "date"}, {}, ["(date) are not checked"]),
         ({"type": "string", "format": "date"}, {"formats": True}, []),
         ({"type": "string", "format": "phone"}, {"formats": True}, ["not known"]),
         (MOOD, {}, []),

@@ -93,7 +93,7 @@ def test_standard_input_may_be_gzipped(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(f"{LINE}\nno\n".encode()))))
     bad = []
     assert verdicts(read_calls(["-"], bad.append, lambda _: None)) == ["valid"]
-    assert bad == ["standard input line 2: not JSON: Expecting value at column 1"]
+    assert [each.partition(";")[0] for each in bad] == ["standard input line 2: not JSON"]
 
 
 def test_a_bad_line_is_named_and_the_good_ones_are_kept(read, monkeypatch):
@@ -109,6 +109,11 @@ def test_a_bad_line_is_named_and_the_good_ones_are_kept(read, monkeypatch):
 def test_a_broken_item_of_an_array_loses_no_other(read):
     assert len(read(f"[\n {LINE},\n {LINE.replace(':', '', 1)},\n {LINE}\n]")) == 2
     assert [each[:19] for each in read.bad] == ["f0 line 3: not JSON"]
+
+
+def test_a_table_that_is_not_traffic_is_told_what_its_header_lacks(read):
+    assert read("id,text\n1,Login fails\n") == []
+    assert "CSV whose header has a time or startTime column" in read.bad[0]
 
 
 def test_an_empty_file_is_named(read):

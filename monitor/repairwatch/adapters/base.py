@@ -35,7 +35,7 @@ class Adapter(ABC):
 
 class HttpAdapter(Adapter):
     def __init__(self, context: AdapterContext, url: str, headers: dict[str, str]) -> None:
-        """The target's own headers go over these."""
+        """The target's own headers override `headers`."""
         secrets = context.secrets
         self._clock = context.clock
         self._wire = Wire(url, f'target "{context.target.name}"')

@@ -1,4 +1,4 @@
-"""A shell command that repeats a call. It is made from a recipe, which is kept, so later edits do not alter it."""
+"""Writes a curl command that repeats a call, from the target's settings as they were stored at the time."""
 
 import json
 import secrets
@@ -27,7 +27,7 @@ _LONGEST_ARGUMENT = 100_000
 
 
 def recipe_of(target: Target, output: Output, extras: Extras | None = None) -> str | None:
-    """As it is stored. None for a target that makes no HTTP call."""
+    """Returns the settings to store for `curl`, without secrets, or None if the target makes no HTTP call."""
     if target.adapter not in (*PROTOCOLS, "http"):
         return None
     hide = Secrets(target).hide
@@ -55,7 +55,7 @@ def recipe_of(target: Target, output: Output, extras: Extras | None = None) -> s
 
 
 def curl(recipe: str, prompt: Prompt) -> str:
-    """For a POSIX shell. Only the config's variables are left for the shell to fill in; the prompt's are text."""
+    """Writes the command for a POSIX shell. The shell fills in the config's variables, but none in the prompt."""
     stored, mark = json.loads(recipe), secrets.token_hex(8)
 
     def marked(value: Any) -> Any:
@@ -68,7 +68,9 @@ def curl(recipe: str, prompt: Prompt) -> str:
     try:
         target = Target.model_validate(stored["target"])
     except ValueError:
-        raise InputError("the request of this result cannot be made again") from None
+        raise InputError(
+            "the stored settings of this result are not valid in this version, so no curl command is made"
+        ) from None
     extras = Extras(**stored.get("extras", {}))
     request = request_for(target, stored["schema"], stored["name"], stored["about"]).asking(prompt, extras)
     url, key = marked(target.base_url), target.api_key_env and marked(f"${{{target.api_key_env}}}")

@@ -69,7 +69,7 @@ class Endpoint:
             needs_new_connection.reset(before)
 
     def without_secrets(self, result: Result) -> Result:
-        """For a result that has been judged and scored."""
+        """Masks the keys in a result. It must have been judged and scored first, since this changes its text."""
         return self._secrets.scrub_result(result, self._schema_words)
 
     async def rest(self) -> None:

@@ -15,9 +15,9 @@ from repairwatch.core.schema.validator import Schema
 
 
 def request_of(target: Target, schema: Schema) -> Request:
-    """With no prompt yet."""
+    """Builds the target's request, with no prompt yet."""
     if target.response_format == "tool" and (types := schema.types_of(schema.root)) and "object" not in types:
-        raise InputError(f'target "{target.name}": the arguments of a tool are an object, so the schema must be one')
+        raise InputError(f'target "{target.name}": response_format = "tool" needs a schema whose type is "object"')
     name = target.tool_name or re.sub(r"[^A-Za-z0-9_-]", "_", schema.name or "record")[:64]
     document = strict_form(schema) if target.strict and target.adapter in ("openai", "responses") else schema.document
     return request_for(target, document, name, target.tool_description or schema.description)
@@ -39,13 +39,13 @@ def is_sampled(target: Target, request: Request) -> bool:
 
 
 def cautions(target: Target, request: Request) -> list[str]:
-    """Where the protocol will refuse the request, or will not do as it asks."""
+    """Lists the ways in which the protocol will refuse the request, or will not do as it asks."""
     found = _unsent_keys(target)
     if not (protocol := PROTOCOLS.get(target.adapter)):
         return found
     found += protocol.cautions(request, target)
     if request.prompt.after:
-        found.append("The messages do not end with the user's turn. A reply is judged alone, without any prefill.")
+        found.append("The messages do not end with the user's turn. The reply is judged without that prefill.")
     subset = protocol.subset(request.output)
     return found + (breaches(request.output.schema, subset) if subset else [])
 
@@ -56,6 +56,6 @@ def _unsent_keys(target: Target) -> list[str]:
     if target.adapter in ("http", "python"):
         unused = sampling + ["extra_body"] * bool(target.extra_body)
         return [f'{key} is set, but adapter = "{target.adapter}" does not send it.' for key in unused]
-    whose = f" (the {target.preset} preset has one, unless the target sets its own)" if target.preset else ""
+    whose = f" (the {target.preset} preset sets omit, unless the target sets its own)" if target.preset else ""
     omitted = [key for key in dict.fromkeys([*sampling, *target.extra_body]) if key in target.omit]
     return [f"{key} is set, but is not sent, because omit lists it{whose}." for key in omitted]

@@ -2,6 +2,7 @@
 
 import ast
 import pkgutil
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +24,9 @@ def import_named(name: str, folder: Path) -> Any:
     try:
         return pkgutil.resolve_name(name)
     except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load {name}: {one_line(repr(error), 600)}") from None
+        is_absent = isinstance(error, ModuleNotFoundError) and error.name == re.split("[.:]", name)[0]
+        advice = f"; put the module in {path}, or install it" if is_absent else ""
+        raise InputError(f"cannot load {name}: {one_line(repr(error), 600)}{advice}") from None
     finally:
         for module in sys.modules.keys() - before:
             if (file := _file_of(module)).is_relative_to(path) and _is_the_users(module, file):
@@ -36,7 +39,7 @@ def imported_files() -> list[Path]:
 
 
 def forget_imported() -> None:
-    """The next `import_named` reads those files again. What was taken from them before goes on working."""
+    """Makes the next `import_named` read the user's files again. What was imported before goes on working."""
     for module, file in _USERS_MODULES.items():
         sys.modules.pop(module, None)
         with suppress(OSError):  # bytecode is dated only to the second
@@ -54,7 +57,7 @@ def _is_the_users(module: str, file: Path) -> bool:
 
 
 def source_of(name: str, folder: Path) -> list[str]:
-    """The code of its module, and of the modules in the folder that this imports, less comments and layout."""
+    """Returns the code of the named module and of the local modules that it imports, without comments or layout."""
     defined_in = getattr(import_named(name, folder), "__module__", None)
     own = {name.partition(":")[0], defined_in or ""}
     waiting, found = list(own), {}

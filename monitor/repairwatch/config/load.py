@@ -13,10 +13,34 @@ from pydantic_core import ErrorDetails
 from repairwatch.config.model import Config
 from repairwatch.config.presets import presets, with_preset
 from repairwatch.config.textfile import MEGABYTE, read_text
+from repairwatch.config.values import NOT_AN_INTERVAL
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import one_line
 
 DEFAULT_PATH = Path("repairwatch.toml")
+# What to say in place of pydantic's words, by the type of its error.
+_PROBLEMS = {
+    "missing": "is missing",
+    "string_type": "must be text in quotes",
+    "string_too_short": "must not be empty",
+    "path_type": "must be one path, in quotes",
+    "int_type": "must be a whole number, without quotes",
+    "float_type": "must be a number, without quotes or a unit",
+    "bool_type": "must be true or false, without quotes",
+    "list_type": 'must be a list such as ["a", "b"]',
+    "dict_type": 'must be a table such as { name = "value" }',
+    "model_type": "must be a table, with its keys in braces or under a [heading] of its own",
+    "invalid-json-value": "cannot be sent as JSON; put a date or a time in quotes",
+}
+_PROBLEMS_OF_A_KEY = {
+    ("every", "string_type"): NOT_AN_INTERVAL,
+    ("timeout", "float_type"): "must be a number of seconds, such as 60",
+    ("rate_limit_wait", "float_type"): "must be a number of seconds, such as 0.5",
+    ("max_exhaustion", "less_than_equal"): "must be a share from 0 to 1, such as 0.1 for 10%",
+    ("traffic", "model_type"): 'must be a table such as { service = "triage" }',
+    ("function", "string_pattern_mismatch"): 'must read "module:function"',
+    ("tool_name", "string_pattern_mismatch"): "must be 1 to 128 letters, digits or _ . : -",
+}
 
 
 def load_config(path: Path) -> Config:
@@ -31,7 +55,7 @@ def load_config(path: Path) -> Config:
 
 
 def build_config(document: dict[str, Any], folder: Path, name: str = "config", text: str = "") -> Config:
-    """A config from its parsed form. `name` and `text` serve only to say where a mistake is."""
+    """Builds a config from its parsed form. `name` and `text` serve only to say where a mistake is."""
 
     def place(location: Sequence[str | int]) -> str:
         line = _line_of(text, location)
@@ -54,7 +78,7 @@ def build_config(document: dict[str, Any], folder: Path, name: str = "config", t
     try:
         config = Config.model_validate(document | {"targets": filled, "folder": folder}, context={"folder": folder})
     except ValidationError as error:
-        # A misspelt key also shows up as a missing one; the misspelling is the news.
+        # A misspelt key also shows up as a missing one; the misspelling is named first.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
         problems: dict[str, str] = {}
         for detail in details[:10]:
@@ -88,14 +112,13 @@ def _problem(detail: ErrorDetails) -> str:
             return "unknown key here; it belongs under [[targets]]"
         if section and key in _keys_at([]):
             return "unknown key here; it belongs at the top of the file, before any [section]"
+        if key in _keys_at(["suite"]) and (not section or isinstance(section[-1], int)):
+            return "unknown key here; it belongs under [suite]"
         return f"unknown key{suggestion(str(key), _keys_at(section))}"
-    if detail["type"] == "missing":
-        return "is missing"
-    if key == "traffic" and detail["type"] == "model_type":
-        return 'must be a table such as { service = "triage" }'
-    if key == "function" and detail["type"] == "string_pattern_mismatch":
-        return 'must read "module:function"'
-    return detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if detail["type"] == "value_error":
+        return detail["msg"].removeprefix("Value error, ")
+    problem = _PROBLEMS_OF_A_KEY.get((str(key), detail["type"])) or _PROBLEMS.get(detail["type"])
+    return problem or re.sub(r"^\w+ should", "must", detail["msg"]).replace("'", '"')
 
 
 def _keys_at(location: Sequence[str | int]) -> list[str]:
@@ -113,7 +136,7 @@ def _without_union_tags(location: Sequence[str | int]) -> list[str | int]:
 
 
 def _line_of(text: str, location: Sequence[str | int]) -> int | None:
-    """The line of the deepest part of `location` that can be found."""
+    """Returns the line of the deepest part of `location` that can be found."""
     position = found = None
     for key in location:
         if isinstance(key, int):

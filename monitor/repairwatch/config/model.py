@@ -27,7 +27,7 @@ from repairwatch.config.values import (
     checked_cron,
     checked_interval,
     checked_name,
-    checked_zone,
+    checked_quota_reset,
 )
 from repairwatch.core.errors import InputError
 from repairwatch.core.strategies import Strategy
@@ -131,11 +131,9 @@ class Target(Section):
     tokens_per_minute: Limit = Field(default=0, description="The most tokens in a minute, or 0 for no limit.")
     requests_per_day: Limit = Field(default=0, description="The most calls in a day, or 0 for no limit.")
     tokens_per_day: Limit = Field(default=0, description="The most tokens in a day, or 0 for no limit.")
-    quota_reset: Annotated[str, AfterValidator(lambda value: value if value == "rolling" else checked_zone(value))] = (
-        Field(
-            default="rolling",
-            description='`"rolling"` counts the last 24 hours. A time zone starts a new day at its midnight.',
-        )
+    quota_reset: Annotated[str, AfterValidator(checked_quota_reset)] = Field(
+        default="rolling",
+        description='`"rolling"` counts the last 24 hours. A time zone starts a new day at its midnight.',
     )
     quota_per_model: bool = Field(default=False, description="Whether the provider gives each model its own quota.")
     account: str | None = Field(
@@ -206,6 +204,8 @@ class Target(Section):
         needed = {"http": ("base_url", "http"), "python": ("function",), "replay": ("recording",)}
         for key in needed.get(self.adapter, ("base_url", "model")) if self.is_probed else ():
             if not getattr(self, key):
+                if self.adapter in needed:
+                    raise ValueError(f'{key} is missing; adapter = "{self.adapter}" needs it')
                 raise ValueError(f"{key} is missing" + ("" if self.preset else "; set it, or name a preset"))
         for adapter, keys in needed.items():
             if adapter != self.adapter and getattr(self, keys[-1]):
@@ -215,7 +215,9 @@ class Target(Section):
         if self.cost_per_month and self.input_price is None:
             raise ValueError("cost_per_month needs prices; set input_price and output_price, each for a million tokens")
         if self.cost_per_month and self.output_cap is None:
-            raise ValueError("cost_per_month needs a cap on each reply's tokens, but omit or extra_body takes it away")
+            raise ValueError(
+                "cost_per_month needs a cap on each reply's tokens, but omit or extra_body removes max_tokens"
+            )
         if self.api_key_env and self.api_key_file:
             raise ValueError("set api_key_env or api_key_file, not both")
         if self.every and self.cron:
@@ -242,7 +244,7 @@ class Target(Section):
         return self
 
     def request_settings(self) -> dict[str, Any]:
-        """What shapes a reply from our side, apart from the prompt and the model."""
+        """Returns the settings that shape a reply, apart from the prompt and the model."""
         keys = {"temperature", "top_p", "seed", "max_tokens", "response_format", "extra_body", "omit"}
         settings = self.model_dump(mode="json", include=keys) | {"temperature": float(self.temperature)}
         settings |= self.model_dump(
@@ -286,7 +288,7 @@ class WebhookSettings(Section):
     @model_validator(mode="after")
     def _one_address(self) -> Self:
         if bool(self.url) == bool(self.url_env):
-            raise ValueError("set url or url_env")
+            raise ValueError("set url or url_env, but not both")
         return self
 
 

@@ -10,7 +10,7 @@ _TABLES = ("generationConfig", "options")
 
 
 def output_cap(max_tokens: int, field: str, extra_body: Mapping[str, Any], omit: Sequence[str]) -> int | None:
-    """None if the request has no cap. `field` is the name under which `max_tokens` is sent."""
+    """Returns None if the request has no cap. `field` is the name under which `max_tokens` is sent."""
     tables = [extra_body, *(extra_body[name] for name in _TABLES if isinstance(extra_body.get(name), dict))]
     extra = {name: value for table in tables for name, value in table.items() if name not in omit}
     names = {field, *_CAP_FIELDS}

@@ -38,7 +38,7 @@ def presets() -> dict[str, Preset]:
 
 
 def with_preset(target: dict[str, Any]) -> dict[str, Any]:
-    """The target's own keys over its preset's."""
+    """Fills a target in from its preset. The target's own keys win."""
     name = target["preset"]
     settings = {"name": name, "provider": name} | presets()[name].settings
     if "cron" in target:

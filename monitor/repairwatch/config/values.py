@@ -20,6 +20,7 @@ from pydantic import (
 from repairwatch.core.words import one_line, parse_span
 
 SECRET_NAME = re.compile(r"authorization|api[-_]?key|^key$|[-_]token$|^token$|secret|password|cookie", re.IGNORECASE)
+NOT_AN_INTERVAL = 'must be a length of time such as "30s", "15m", "1h" or "1d"'
 
 
 def _path(value: Path, info: ValidationInfo) -> Path:
@@ -39,7 +40,9 @@ def _url(value: str) -> str:
     if not (usable and value.isprintable()):
         raise ValueError("must be a URL such as http://127.0.0.1:8080/v1")
     if "@" in parts.netloc:
-        raise ValueError("must not hold a password; keys come from the environment, see api_key_env")
+        raise ValueError(
+            "must not hold a password; put the key in an environment variable, and name that in api_key_env"
+        )
     return value
 
 
@@ -60,7 +63,7 @@ def checked_name(value: str) -> str:
 
 def checked_interval(value: str) -> str:
     if not 0.1 <= (parse_span(value) or 0) <= 366 * 86400:
-        raise ValueError('must be a length of time such as "30s", "15m", "1h" or "1d"')
+        raise ValueError(NOT_AN_INTERVAL)
     return value
 
 
@@ -72,7 +75,14 @@ def checked_cron(value: str) -> str:
     return value
 
 
-def checked_zone(value: str) -> str:
+def checked_quota_reset(value: str) -> str:
+    try:
+        return value if value == "rolling" else _zone(value)
+    except ValueError:
+        raise ValueError('must be "rolling", or a time zone such as "UTC" or "America/Los_Angeles"') from None
+
+
+def _zone(value: str) -> str:
     try:
         ZoneInfo(value)
     except (KeyError, ValueError, OSError):
@@ -98,7 +108,7 @@ def _headers(value: dict[str, str]) -> dict[str, str]:
 RelativePath = Annotated[Path, Field(strict=False), AfterValidator(_path)]
 Url = Annotated[str, AfterValidator(_url)]
 Variable = Annotated[str, AfterValidator(_variable)]
-Zone = Annotated[str, AfterValidator(checked_zone)]
+Zone = Annotated[str, AfterValidator(_zone)]
 Pointer = Annotated[str, AfterValidator(_pointer)]
 Headers = Annotated[dict[str, str], AfterValidator(_headers)]
 # 0 lifts a limit that a preset would set.

@@ -109,7 +109,7 @@ class Sampling:
 
 
 class Extras(NamedTuple):
-    """What we add to production's request, to see a change sooner. It is no part of the setup."""
+    """Options that the probes add to production's request, to see a change sooner. They are not part of the setup."""
 
     logprobs: bool = False
     is_greedy: bool = False  # temperature 0, in place of the target's own

@@ -14,12 +14,12 @@ _DECIMAL = re.compile(r"[+-]?[0-9]{1,100}(?:\.[0-9]{1,100})?")
 
 
 def short_hash(text: str) -> int:
-    """48 bits, which a float holds exactly."""
+    """Returns a hash of 48 bits, which a float holds exactly."""
     return int.from_bytes(hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=6).digest())
 
 
 def value_hash(value: Any) -> int:
-    """Equal for values that score alike: the order of a list does not matter, and a null equals an absent key."""
+    """Hashes a value for scoring. The order of a list does not matter, and a null equals an absent key."""
     if isinstance(value, str) and len(value) > 100:
         return short_hash(json.dumps(value))
     if isinstance(value, dict):
@@ -89,7 +89,7 @@ class Scoring:
         }
 
     def hash_of(self, record: Any, field: str) -> int:
-        """Equal for values that score alike, wherever `needs_answer` is false."""
+        """Hashes a field so that values which score alike are equal, wherever `needs_answer` is false."""
         value = value_at(record, field)
         return value_hash(_folded(value) if self.rule(field).ignore_case else value)
 
@@ -144,7 +144,7 @@ def _parents(paths: Iterable[str]) -> set[str]:
 
 
 def _number(value: Any) -> Fraction | None:
-    """In decimals, as written: in binary, 470.51 is more than 0.01 from 470.5."""
+    """Reads a number exactly as written. In binary, 470.51 is more than 0.01 from 470.5."""
     is_number = type(value) in (int, float) or (isinstance(value, str) and _DECIMAL.fullmatch(value))
     return Fraction(str(value)) if is_number else None
 

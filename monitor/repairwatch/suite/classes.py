@@ -45,7 +45,7 @@ class ClassSchema(Schema):
 
     @property
     def warnings(self) -> list[str]:
-        """A class asserts its own formats."""
+        """A class checks its own formats, so only an empty record is warned of."""
         return [] if self.violations({}) else ["The class accepts {}, since each of its fields has a default."]
 
     @cached_property
@@ -117,7 +117,7 @@ def _code_in(part: Any) -> Iterator[Any]:
 
 
 def _read_source(part: Any, found: dict[int, str]) -> None:
-    """With the helpers and constants of its own module that it names. Comments and layout are left out."""
+    """Adds the source of a class or function to `found`, with the helpers and constants of its module that it uses."""
     if id(part) in found or str(getattr(part, "__module__", "")).startswith("pydantic"):
         return
     try:

@@ -84,7 +84,7 @@ class Suite:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """The suite's parts of a setup. Models write keys in the schema's order, so that is one of them."""
+        """Hashes the suite's parts of a setup. The order of the schema's keys is one, since models follow it."""
         beside = [*(["formats"] if self.schema.formats else []), *self.schema.code]
         task = self.template.content
         return {
@@ -104,7 +104,7 @@ def digest(value: Any) -> str:
 
 
 def load_suites(config: Config, targets: Iterable[Target]) -> dict[str, Suite]:
-    """Each target's suite, by the target's name. One that several share is read once."""
+    """Returns each target's suite by the target's name. A suite that several targets share is read once."""
     loaded: dict[str | None, Suite] = {}
     suites = {}
     for target in targets:

@@ -15,7 +15,7 @@ _CLASS_NAME = re.compile(r"([\w.]+?)(?:\.py)?(:[\w.]+)")
 
 
 def load_schema(path: Path | None, *, formats: bool = False) -> Schema:
-    """From a file, or from the class that the path's last part names as `module:Class`."""
+    """Loads a schema from a file, or from the class that the path's last part names as `module:Class`."""
     path = path or bundled("probes", "support", "schema.json")
     named = None if os.path.exists(path) else _CLASS_NAME.fullmatch(path.name)
     document: Any = None if named else read_json(path)

@@ -66,7 +66,7 @@ def _check(path: str, rule: Rule, parts: dict[str, Any], schema: Schema) -> None
     if path in parts:
         types = schema.types_of(schema.items_of(parts[path]))
         if types and rule.tolerance is not None and types <= {"boolean", "null"}:
-            raise InputError(f"{name} is no number, so it can have no tolerance")
+            raise InputError(f"{name} is not a number, so it cannot have a tolerance")
         return
     parent = max((each for each in parts if path.startswith(f"{each}.")), key=len, default=None)
     part = schema.root if parent is None else schema.items_of(parts[parent])
@@ -75,13 +75,13 @@ def _check(path: str, rule: Rule, parts: dict[str, Any], schema: Schema) -> None
     if not is_open:
         nearest = difflib.get_close_matches(path, parts, n=1, cutoff=0.5)
         hint = f'did you mean "{nearest[0]}"?' if nearest else f"it has {one_line(', '.join(parts), 200)}"
-        raise InputError(f"{name} is no field of the schema; {hint}")
+        raise InputError(f"{name} is not a field of the schema; {hint}")
 
 
 def checked_answer(expected: Any, schema: Schema, scoring: Scoring) -> dict[str, Any] | None:
     """Fields may be left out of an answer, and are then not scored. Those given must fit the schema."""
     if not isinstance(expected, dict):
-        raise InputError("expected must be a JSON object")
+        raise InputError('"expected" must be a JSON object such as {"field": "answer"}')
     problems = [
         f"{error.path.removeprefix('$.')} {error.message}"
         for cause, error in (schema.document_violations(expected) if expected else ())

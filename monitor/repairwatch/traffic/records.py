@@ -17,6 +17,7 @@ from repairwatch.core.errors import InputError
 MAX_RECORD_LENGTH = 32 * 2**20
 MAX_SKIPPED_LENGTH = 4 * MAX_RECORD_LENGTH  # the rest of a file is given up after a line of this length
 _TOO_LONG = f"longer than the limit of {MAX_RECORD_LENGTH // 2**20} MB"
+_NO_RECORD = "not JSON; traffic must be JSON, JSON lines, or CSV whose header has a time or startTime column"
 _CHUNK = 2**16
 _NOT_READ = {
     b"PAR1": "a Parquet file; export it as JSONL, JSON or CSV",
@@ -121,7 +122,7 @@ def _json_lines(text: IO[str]) -> Iterator[Record]:
             try:
                 yield number, _encoding_error(line) or json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
-                yield number, _json_error(error)
+                yield number, _json_error(error) if line.startswith(("{", "[")) else InputError(_NO_RECORD)
 
 
 def _document(text: IO[str]) -> Iterator[Record]:

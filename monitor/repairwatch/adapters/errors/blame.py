@@ -20,7 +20,7 @@ _LOST_ENDINGS = {FinishKind.ABORTED: UnavailableCause.SERVER_ERROR, FinishKind.B
 def settle(
     response: Response, body: Any, reply: Reply | None, now: float, *, error: Any, problem: str
 ) -> Reply | Unavailable:
-    """An adapter's last step, given the reply and the error that it found in the body, if any.
+    """Decides between a reply and a lost call, given the reply and the error that were found in the body, if any.
 
     `problem` says what is wrong with a body that holds neither.
     """
@@ -98,7 +98,7 @@ def _failed_generation(response: Response, error: Any, partial: Reply) -> Reply 
 
 
 def _finish_reasons(response: Response, error: Any, message: str, generation: str | None) -> list[str | None]:
-    """Those that the error amounts to, the surest first."""
+    """Returns the finish reasons that the error amounts to, the surest first."""
     reasons = [signs.FINISH_BY_CODE[code] for code in codes_of(error) if code in signs.FINISH_BY_CODE]
     if reason := signs.FINISH_BY_ERROR_TYPE.get(text_or_none(dig(error, "metadata", "error_type")) or ""):
         reasons.append(reason)

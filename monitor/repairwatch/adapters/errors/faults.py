@@ -100,7 +100,7 @@ def _without_quotes(part: Any) -> Any:
 
 
 def _status_meant(codes: list[str], words: str) -> int:
-    """For an error that came after the provider had committed to 200. 0 if it does not say."""
+    """Returns the status that an error under a 200 stands for, or 0 if it does not say."""
     stated = (int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code))
     implied = next((signs.STATUS_BY_CODE[code] for code in codes if code in signs.STATUS_BY_CODE), 0)
     # Some providers give every error one of the two general types.
@@ -108,7 +108,7 @@ def _status_meant(codes: list[str], words: str) -> int:
 
 
 def _named_cause(response: Response, status: int, error: Any, codes: list[str], words: str) -> Cause | None:
-    """What the error says outright, which holds under any status."""
+    """Returns the cause that the error states outright, which holds under any status."""
     if signs.HELD_CREDIT_CODE in codes:
         return Cause.RATE_LIMITED
     if cause := next((signs.CAUSE_BY_CODE[code] for code in codes if code in signs.CAUSE_BY_CODE), None):
@@ -124,7 +124,7 @@ def _named_cause(response: Response, status: int, error: Any, codes: list[str], 
 
 
 def _is_filter(status: int, codes: list[str], words: str) -> bool:
-    """This one ticket was refused; the key is fine."""
+    """Whether a content filter refused this one ticket, in which case the key is fine."""
     if signs.FILTER_CODES.intersection(codes):
         return True
     return status in signs.FILTER_STATUSES and bool(signs.FILTER.search(words)) and not signs.OUTAGE.search(words)

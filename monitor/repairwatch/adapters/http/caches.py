@@ -33,7 +33,7 @@ def gateway_in(headers: Mapping[bytes, bytes]) -> Gateway | None:
 
 
 def unless_cached(answer: Reply | Unavailable) -> Reply | Unavailable:
-    """For the answer to this task's last call. A stored reply says nothing of the model as it is now."""
+    """Counts this task's last call as lost if a cache answered it, which says nothing of the model as it is now."""
     if isinstance(answer, Reply) and (gateway := replayed_by.get()):
         detail = f"{gateway.name} replayed a stored reply; to bypass it, {gateway.bypass}"
         return Unavailable(UnavailableCause.CACHED, detail, 200, request_id=answer.request_id)

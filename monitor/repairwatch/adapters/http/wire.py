@@ -35,7 +35,7 @@ _ID_HEADERS = (
     *(b"x-generation-id", b"x-request-id", b"request-id", b"apim-request-id", b"x-amzn-requestid"),
     *(b"mistral-correlation-id", b"nvcf-reqid", b"x-siliconcloud-trace-id", b"x-litellm-call-id"),
 )
-# That of this task's last call, from the moment its headers came. So a call that then times out has one too.
+# The provider's id for this task's last call. It is set when the headers come, so a call that times out has one too.
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 # Whether this task's call must leave the idle connections alone.
 needs_new_connection: ContextVar[bool] = ContextVar("needs_new_connection", default=False)

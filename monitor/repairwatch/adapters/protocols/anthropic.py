@@ -144,10 +144,8 @@ class _MessagesStream(Stream):
         is_unfinished_call = index and known and sort == "tool_use" and known[1].parts and not known[1].is_closed
         if is_unfinished_call or (known and self._has_reopened):
             self.problem = RESTARTED
-        if (
-            index and known and not known[1].parts and not known[0].get("input")
-        ):  # the start came twice, so the first is dropped
-            known[0].clear()
+        if index and known and not known[1].parts and not known[0].get("input"):
+            known[0].clear()  # the start came twice, so the first is dropped
         begun = self._at[index, sort] = self._at[None, sort] = (block, self.pieces(is_answer=sort != "thinking"))
         self._blocks.append(begun)
         self.count([index, block])

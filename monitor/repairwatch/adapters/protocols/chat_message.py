@@ -47,9 +47,8 @@ class Turn:
         named = calls
         if calls and is_cut_off(self.reason):
             named = calls[:-1] or calls  # a call that was cut is no second opinion
-            if isinstance(
-                self.calls[-1][1], dict
-            ):  # the server closed the object, so its last brace is not the model's
+            if isinstance(self.calls[-1][1], dict):
+                # The server closed the object, so its last brace is not the model's.
                 calls[-1] = calls[-1]._replace(arguments=calls[-1].arguments[:-1])
         text, arguments = self.text, "\n".join(call.arguments for call in calls if call.arguments)
         said = Reply(text, self.reason, reasoning=self.reasoning or None, refusal=self.refusal or None)
@@ -60,7 +59,7 @@ class Turn:
 
 
 def turn_of(message: Any, reason: str | None, index: Any = None) -> Turn | None:
-    """None if it is not a message."""
+    """Reads a chat message, or returns None if it is not one."""
     if not isinstance(message, dict) or not isinstance(message.get("content"), str | list | None):
         return None
     texts = texts_in(message)

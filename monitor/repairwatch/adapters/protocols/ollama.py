@@ -48,7 +48,11 @@ def _turn(message: ChatMessage) -> Json:
 
 
 def _cautions(request: Request, _: Target) -> list[str]:
-    found = ["Ollama cannot force a tool: it is offered, and text in its place counts."] if request.output.tool else []
+    found = (
+        ["Ollama cannot force a tool call, so a reply in plain text may come, and counts as a failure."]
+        if request.output.tool
+        else []
+    )
     return found + (["Ollama has no strict flag, so none is sent."] if request.output.strict else [])
 
 

@@ -1,4 +1,4 @@
-"""What a chat protocol must say about itself. Each has one file, and a row in `protocols`."""
+"""What a chat protocol must say about itself. Each has one file, and a row in `registry.py`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

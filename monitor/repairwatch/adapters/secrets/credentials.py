@@ -39,7 +39,7 @@ _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 
 
 def is_secret_name(name: str) -> bool:
-    """Wider than `SECRET_NAME`, which refuses a config and so must be sure."""
+    """Whether the name suggests a secret. It takes more names than `SECRET_NAME`, which refuses a config."""
     words = _words(name)
     if _OTHER_SENSE.search(words):
         return False
@@ -54,14 +54,14 @@ def secret_variables(target: Target) -> set[str]:
 
 
 def key_in_file(target: Target) -> str:
-    """Empty if the target has no `api_key_file`, or this process cannot read it."""
+    """Returns the key in `api_key_file`, or "" if the target has none or this process cannot read it."""
     with suppress(InputError):
         return read_text(target.api_key_file, MEGABYTE).strip() if target.api_key_file else ""
     return ""
 
 
 def secret_values(target: Target) -> Iterator[str]:
-    """Also those written straight into a URL, a header or the login."""
+    """Yields the target's secrets, including those written straight into a URL, a header or the login."""
     values = [key_in_file(target), *map(_value, secret_variables(target))]
     login = target.http.login.body if target.http and target.http.login else {}
     urls = [VARIABLE.sub(lambda match: _value(match[1]), url) for url in _urls(target)]

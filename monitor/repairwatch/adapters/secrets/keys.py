@@ -35,7 +35,11 @@ class Secrets:
 
     def key(self) -> str | None:
         if path := self._target.api_key_file:
-            if not (key := read_text(path, MEGABYTE).strip()):
+            try:
+                key = read_text(path, MEGABYTE).strip()
+            except InputError as error:
+                raise InputError(f'target "{self._target.name}": api_key_file {error}') from None
+            if not key:
                 raise InputError(f'target "{self._target.name}": {path} is empty; put the key in it')
             self.check_header(key, f"the file {path}")
             self._values.update(filter(_is_long_enough, [key]))  # it may have been replaced just now
@@ -51,7 +55,7 @@ class Secrets:
             raise InputError(f'target "{self._target.name}": {what} holds characters that cannot go in a header')
 
     def expand(self, value: Any) -> Any:
-        """A config value with each `${VARIABLE}` filled in."""
+        """Returns a config value with each `${VARIABLE}` filled in."""
         if isinstance(value, dict):
             return {key: self.expand(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -59,12 +63,12 @@ class Secrets:
         return VARIABLE.sub(lambda match: self._variable(match[1]), value) if isinstance(value, str) else value
 
     def add(self, token: str) -> None:
-        """A secret that the config does not hold, such as a login's token."""
+        """Adds a secret that the config does not hold, such as a login's token."""
         if _is_long_enough(token) and token not in self._tokens:
             self._tokens.append(token)
 
     def hide(self, text: str, mask: str) -> str:
-        """For a value of the config."""
+        """Replaces each secret in a value of the config with the mask."""
         for start, end in reversed(self._find(text, IN_REPLIES)):
             text = text[:start] + mask + text[end:]
         return text

@@ -85,8 +85,8 @@ def _refuse_if_no_schema(node: Mapping[str, Any]) -> None:
     if all(isinstance(node[key], Mapping) and has_rules(node[key]) for key in keys):
         raise InputError('this looks like a list of fields; put it under "properties", beside "type": "object"')
     raise InputError(
-        f'this looks like a record, not a schema: "{str(keys[0])[:40]}" is no keyword, so every reply would pass. '
-        'A schema reads {"type": "object", "properties": {...}, "required": [...]}'
+        f'this looks like a record, not a schema: "{str(keys[0])[:40]}" is not a JSON Schema keyword, '
+        'so every reply would pass. A schema reads {"type": "object", "properties": {...}, "required": [...]}'
     )
 
 

@@ -13,7 +13,7 @@ from referencing.jsonschema import specification_with
 
 from repairwatch.core.errors import InputError
 from repairwatch.core.paths import path_of, show
-from repairwatch.core.schema.forms import unknown_keys
+from repairwatch.core.schema.forms import JSON_TYPES, unknown_keys
 from repairwatch.core.schema.patterns import compiled
 
 _DRAFT = re.compile(r"json-schema\.org/(draft-0[3467]|draft/20\d\d-\d\d)/")
@@ -79,7 +79,22 @@ class Subschemas:
             is_record = node is self.root and unknown_keys(node) and "properties" not in node and not place
             hint = "; it looks like a record, not a schema" if is_record else ""
             where = path_of(error.path) + place
-            raise InputError(f"not a valid JSON Schema at {where}: {error.message[:200]}{hint}") from None
+            raise InputError(f"not a valid JSON Schema at {where}: {_problem(error)}{hint}") from None
+
+
+def _problem(error: SchemaError) -> str:
+    """Explains the usual mistakes, for which jsonschema's words describe the meta-schema and not the cure."""
+    *parents, keyword = error.path or [None]
+    found, is_field = show(error.instance), parents[-1:] == ["properties"]
+    if is_field and not isinstance(error.instance, dict):
+        return f'{found} does not describe a field; write an object such as {{"type": "string"}}'
+    if keyword == "type" and not is_field:
+        return f"{found} is not a valid type; the types are {', '.join(JSON_TYPES)}"
+    if keyword == "required" and isinstance(error.instance, bool):
+        return 'list the required keys beside "properties", as in "required": ["id"]'
+    if keyword == "items" and isinstance(error.instance, list):
+        return 'write one schema for all the items, without the brackets, or use "prefixItems" for a tuple'
+    return error.message[:200]
 
 
 def _dialect(root: dict[str, Any]) -> Any:

@@ -89,11 +89,11 @@ class Schema:
         used = {name for node in self.nodes if isinstance(name := node.get("format"), str)}
         if not self.formats and (known := sorted(used & FORMATS)):
             found.append(
-                f"The schema's formats ({', '.join(known)}) are not asserted, so any string passes as one. "
-                "Set formats = true in the suite to assert them."
+                f"The schema's formats ({', '.join(known)}) are not checked, so any string passes as one. "
+                "Set formats = true under [suite] to check them."
             )
         if self.formats and (unknown := sorted(used - FORMATS)):
-            found.append(f"These formats are not known, and are not asserted: {', '.join(unknown)[:200]}.")
+            found.append(f"These formats are not known, and are not checked: {', '.join(unknown)[:200]}.")
         return found
 
     @property

@@ -41,6 +41,10 @@ _CONNECTIONS = ("issues", "tickets", "pullrequests", "discussions")  # GraphQL's
 # An API's error has one of these keys, and none but these and the next.
 _ERROR_KEYS = {"error", "errors", "errormessages", "documentationurl", "code"}
 _BESIDE_ERROR = {"message", "description", "status", "detail", "warningmessages"}
+_NOT_AN_ANSWER = (
+    " (a column named like a field is read as its expected answer; "
+    "if it is not one, list the answer columns in suite.columns.fields, or set that to {})"
+)
 _NUMBERED_TAG = re.compile(r"(?:tag|label)s?\d+")
 
 
@@ -122,7 +126,7 @@ class ColumnLayout:
         if expected in (None, ""):
             expected = self._fields_in(row, roles)
             if row.is_table and self.columns.fields is None:  # a help desk has a "Severity" of its own
-                advice = " (if the column is no answer, list those that are in suite.columns.fields, or set it to {})"
+                advice = _NOT_AN_ANSWER
         elif isinstance(expected, str):
             expected = as_json(expected)
         try:
@@ -193,7 +197,7 @@ class ColumnLayout:
         text = "\n".join(part for part in parts if part is not None).replace("\r\n", "\n").strip()
         if not text:
             names = one_line(", ".join(row.names), 200)
-            raise InputError(f"the text is missing or empty; suite.columns.text can name or join any of: {names}")
+            raise InputError(f"the text is missing or empty; fill it in, or set suite.columns.text to any of: {names}")
         if len(text) > MAX_TEXT_LENGTH:
             raise InputError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
         return text
@@ -213,7 +217,7 @@ class ColumnLayout:
                 lambda outer, name: isinstance(outer, dict) and outer.setdefault(name, {}), parents, answer
             )
             if not isinstance(inner, dict):
-                raise InputError(f'"{field}" has a column, and so has what it is inside; keep one of them')
+                raise InputError(f'both "{field}" and the field that contains it have a column; keep one of them')
             inner[key] = cell_value(cell, self._fields.get(field), self._schema) if isinstance(cell, str) else cell
         return answer
 

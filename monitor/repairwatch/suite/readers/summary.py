@@ -43,7 +43,7 @@ def summarize_suite(files: SuiteFiles, suite: Suite) -> TicketFileSummary:
     fixed = [] if suite.template.date_formats else fixed_todays(suite.template.turns, Clock().now())
     summary.notes.extend(
         f'The prompt holds "{written}", which looks like today\'s date. Write {placeholder} in its place: '
-        "it follows the calendar, while each edit of the date starts a new setup."
+        "that is filled in each day, while each edit of a fixed date starts a new baseline."
         for written, placeholder in {each.written: each.placeholder for each in fixed}.items()
     )
     return summary
@@ -93,7 +93,7 @@ def summarize_file(
         tickets = count(unreviewed, "ticket")
         notes.append(f'A model made the answers of {tickets}. Review each, then delete its "{MODEL_LABELLED}" key.')
     if 0 < without_id < rows:
-        notes.append(f"An id is made from the text for {count(without_id, 'ticket')} of {rows:,}.")
+        notes.append(f"The id is missing from {count(without_id, 'ticket')} of {rows:,}, and is made from the text.")
     return TicketFileSummary(
         {role: list(names) for role, names in used.items()}, list(left_out), list(dict.fromkeys(notes))
     )

@@ -34,7 +34,7 @@ def no_header(name: str, wanted: str, lines: Iterable[str]) -> InputError:
     first = one_line(next((line for line in lines if line.strip()), ""), 80)
     return InputError(
         f"{name}: no header with {wanted} in the first {HEADER_WITHIN_ROWS} lines (the file starts: {first}); "
-        "name your columns under [suite.columns]"
+        'name the column that holds the text under [suite.columns], as in text = "Description"'
     )
 
 
@@ -61,7 +61,7 @@ def table_rows(name: str, text: str, rank: HeaderRanker, wanted: str, notes: lis
 
 def note_skipped(above: Sequence[Sequence[str]], notes: list[str]) -> None:
     if skipped := sum(any(map(str.strip, cells)) for cells in above):
-        notes.append(f"Passed over {count(skipped, 'line')} above the header.")
+        notes.append(f"Skipped {count(skipped, 'line')} above the header.")
 
 
 def rows_below(
