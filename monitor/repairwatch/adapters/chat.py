@@ -29,11 +29,8 @@ class Chat(HttpAdapter):
         room = request.extras.logprobs * request.sampling.max_tokens * LOGPROB_BYTES_PER_TOKEN
         send = self._streamed if request.stream else self._whole
         answer = await send(body, request.output.tool, min(MAX_BODY_BYTES + room, MAX_STREAM_BYTES))
-        if (
-            room
-            and isinstance(answer, Reply)
-            and sum(map(len, (answer.text, *asides(answer).values()))) > MAX_BODY_BYTES
-        ):
+        texts = (answer.text, *asides(answer).values()) if room and isinstance(answer, Reply) else ()
+        if sum(map(len, texts)) > MAX_BODY_BYTES:
             return Unavailable(UnavailableCause.BAD_ENVELOPE, f"the reply is larger than {MAX_BODY_BYTES // 2**20} MB")
         return answer
 

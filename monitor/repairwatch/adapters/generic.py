@@ -11,6 +11,7 @@ from repairwatch.adapters.errors.faults import challenge, dig, error_in, fault
 from repairwatch.adapters.http.wire import Response, Wire, encode
 from repairwatch.adapters.protocols.protocol import bearer
 from repairwatch.config.model import Http, Login
+from repairwatch.core.paths import pointer_keys
 from repairwatch.core.reply.finish_reasons import finish_kind
 from repairwatch.core.request import Prompt, Request
 from repairwatch.core.result import Reply, Unavailable, UnavailableCause
@@ -118,4 +119,4 @@ def fill(template: Any, prompt: Prompt) -> Any:
 
 
 def _follow(body: Any, pointer: str) -> Any:
-    return dig(body, *(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]))
+    return dig(body, *pointer_keys(pointer))

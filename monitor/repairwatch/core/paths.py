@@ -13,6 +13,11 @@ def path_of(keys: Iterable[str | int]) -> str:
     return "$" + "".join(f".{k}" if isinstance(k, str) and _PLAIN_KEY.fullmatch(k) else f"[{show(k)}]" for k in keys)
 
 
+def pointer_keys(pointer: str) -> list[str]:
+    """Splits a JSON pointer such as `/result/text` or `#/$defs/Item` into its keys."""
+    return [key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:]]
+
+
 def show(value: Any, limit: int = 60) -> str:
     """Writes a value as short JSON text, for a message."""
     text = json.dumps(value, ensure_ascii=False)

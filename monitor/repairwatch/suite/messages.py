@@ -65,6 +65,16 @@ class Template:
         last = last_user_turn(turns)
         return Prompt(turns[last].content, tuple(turns[:last]), tuple(turns[last + 1 :]))
 
+    def split(self, text: str) -> list[str]:
+        """Returns the fixed texts between the placeholders in one of the turns."""
+        parts = [""]
+        for at, piece in enumerate(self._pattern.split(text)):
+            if at % 2 and not piece.startswith("{"):  # `{{name}}` is the text `{name}`
+                parts.append("")
+            else:
+                parts[-1] += piece
+        return parts
+
     @property
     def _pattern(self) -> re.Pattern[str]:
         return _IN_TASK if self.is_task else _IN_MESSAGES

@@ -13,6 +13,7 @@ from repairwatch.core.traffic import TrafficCall
 from repairwatch.recording.traffic import TrafficRecorder
 from repairwatch.recording.traffic_request import TrafficRequest
 from repairwatch.store.tables.traffic import HOUR, CallKey
+from repairwatch.traffic.dialects.times import LAST_TIME
 from repairwatch.traffic.matching import Matcher
 from repairwatch.traffic.reasks import FailedRequests
 from repairwatch.traffic.requests import differences
@@ -24,7 +25,6 @@ EXPORT_DELAY = 5.0
 LONGEST_WAIT_WITHOUT_REASKS = 8.0
 # With more than this waiting, a target settles its oldest requests early.
 MAX_WAITING, MAX_WAITING_CHARACTERS = 10_000, 24_000_000
-LAST_TIME = 4_102_444_800  # the year 2100
 _SERVICES_NAMED = 20
 
 

@@ -176,13 +176,7 @@ def joined_turns(messages: Sequence[ChatMessage]) -> list[tuple[str, str]]:
 
 def fixed_parts(template: Template, text: str) -> list[str]:
     """Splits one turn of the template at its placeholders and masks."""
-    parts = [""]
-    for at, piece in enumerate(template._pattern.split(text)):
-        if at % 2 and not piece.startswith("{"):  # `{{name}}` is the text `{name}`
-            parts.append("")
-        else:
-            parts[-1] += piece
-    return [piece.strip() for part in parts for piece in MASK.split(part)]
+    return [piece.strip() for part in template.split(text) for piece in MASK.split(part)]
 
 
 def _fits(parts: list[str], text: str) -> bool:

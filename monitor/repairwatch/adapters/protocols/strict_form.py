@@ -3,6 +3,7 @@
 from typing import Any
 
 from repairwatch.core.errors import InputError
+from repairwatch.core.paths import pointer_keys
 from repairwatch.core.schema.validator import Schema
 from repairwatch.suite.classes import ClassSchema
 
@@ -61,8 +62,8 @@ class _Rewriter:
         if not isinstance(reference, str) or reference.partition("/")[0] != "#":
             return None
         part: Any = self._root
-        for key in reference.split("/")[1:]:
-            part = part.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(part, dict) else None
+        for key in pointer_keys(reference):
+            part = part.get(key) if isinstance(part, dict) else None
         return part
 
     def _is_tagged_union(self, node: dict[str, Any]) -> bool:

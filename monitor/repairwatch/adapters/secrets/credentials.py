@@ -13,6 +13,7 @@ from repairwatch.config.values import SECRET_NAME
 from repairwatch.core.errors import InputError
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+KEY_PREFIXES = r"[sprg]k[-_]|gsk_|csk-|hf_|gh[opsu]_|github_pat_|glpat-|xox.-|xai-|nvapi-|AIza|AKIA"
 
 # These three are held against a name's words in lower case, joined by "_".
 _SECRET_WORD = re.compile(
@@ -29,8 +30,7 @@ _PLAIN_ENDING = re.compile(
     r"user|username|model|deployment|version|revision|sha|commit|account|project|tenant|org)$"
 )
 _LOOKS_SECRET = re.compile(
-    r"^(?:[sprg]k[-_]|gsk_|csk-|hf_|gh[opsu]_|github_pat_|glpat-|xox.-|xai-|nvapi-|"
-    r"AIza|AKIA|eyJ|(?i:bearer|basic) )\S{8}|"
+    rf"^(?:{KEY_PREFIXES}|eyJ|(?i:bearer|basic) )\S{{8}}|"
     r"^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 )
 _UNBROKEN = re.compile(r"[A-Za-z0-9+=]{16,}")

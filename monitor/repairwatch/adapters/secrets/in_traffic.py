@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from repairwatch.adapters.secrets.credentials import secret_values
+from repairwatch.adapters.secrets.credentials import KEY_PREFIXES, secret_values
 from repairwatch.adapters.secrets.keys import MIN_WORD_LENGTH
 from repairwatch.adapters.secrets.redaction import IN_ERRORS, IN_REPLIES, find, masked
 from repairwatch.config.model import Target
@@ -14,7 +14,7 @@ from repairwatch.core.result import Error, Unavailable
 T = TypeVar("T")
 _MOST_KEYS = 50
 _KEYS = re.compile(
-    r"(?<![A-Za-z0-9])(?P<prefixed>(?:[sprg]k[-_]|gsk_|csk-|hf_|gh[opsu]_|github_pat_|glpat-|xox.-|xai-|nvapi-|AIza|AKIA)"
+    rf"(?<![A-Za-z0-9])(?P<prefixed>(?:{KEY_PREFIXES})"
     r"[\w-]{12,300}|eyJ[\w-]{10,2000}\.[\w.-]{10,4000})"
     r"|(?i:bearer |basic |(?:key|token|secret|password|authorization)[\\\"']{0,3} ?[:=] ?[\\\"']{0,3})"
     r"(?P<named>[\w.~+/=-]{12,2000})"

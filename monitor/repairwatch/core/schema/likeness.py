@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from repairwatch.core.errors import InputError
+from repairwatch.core.paths import pointer_keys
 from repairwatch.core.schema.forms import unwrap
 
 # An SDK drops those that a provider refuses, so one counts only where both schemas have it.
@@ -56,8 +57,8 @@ def _plain(part: Any, root: Node) -> tuple[Node, bool]:
             [inner] = node.pop("allOf")
         elif "$ref" in node:
             inner = root
-            for key in node.pop("$ref").split("/")[1:]:
-                inner = inner.get(key.replace("~1", "/").replace("~0", "~"), {})
+            for key in pointer_keys(node.pop("$ref")):
+                inner = inner.get(key, {})
         else:
             break
         node = (inner if isinstance(inner, dict) else {}) | node

@@ -1,6 +1,6 @@
 """Checks a value against a JSON Schema, and names each thing wrong with it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jsonschema import ValidationError
@@ -117,7 +117,7 @@ class Schema:
             pattern, text = map(show, slow.args)
             message = f"holds {text}, which could not be shown in time to fit the pattern {pattern}"
             return [Violation(ValidationCause.CONSTRAINT, Error("$", message))]
-        return self._summarized(value, [violation for error in errors for violation in _violations_of(error)])
+        return self._summarized(value, list(map(_violation_of, errors)))
 
     def _summarized(self, value: Any, violations: list[Violation]) -> list[Violation]:
         if (violations or value == self.document) and self._is_echo(value):
@@ -144,7 +144,7 @@ def _describes(item: Any, field: Any) -> bool:
     return item == field or (item.get("type") in JSON_TYPES and item["type"] == field.get("type"))
 
 
-def _violations_of(error: ValidationError) -> Iterator[Violation]:
+def _violation_of(error: ValidationError) -> Violation:
     keyword, value = error.validator, error.instance
     allowed: Any = error.validator_value
 
@@ -153,19 +153,18 @@ def _violations_of(error: ValidationError) -> Iterator[Violation]:
 
     if keyword == "type":
         types = [*map(str, _listed(allowed)), *(["null"] if is_nullable(error.schema) else [])]
-        yield violation(ValidationCause.TYPE, f"is {show(value)}; the schema allows {' or '.join(types)}")
-    elif keyword == "enum":
+        return violation(ValidationCause.TYPE, f"is {show(value)}; the schema allows {' or '.join(types)}")
+    if keyword == "enum":
         choices = ", ".join(show(choice) for choice in allowed[:30]) + (", …" if len(allowed) > 30 else "")
-        yield violation(ValidationCause.ENUM, f"is {show(value)}; the schema allows {choices}")
-    elif keyword == "required":
-        yield violation(ValidationCause.REQUIRED, "is missing; the schema requires it")
-    elif keyword == "additionalProperties":
-        yield violation(ValidationCause.ADDITIONAL_PROPERTY, f"is {show(value)}; this key is not allowed")
-    elif keyword in ("anyOf", "oneOf"):
-        yield violation(ValidationCause.CONSTRAINT, f"is {show(value)}; {error.message}")
-    else:
-        rule = f"requires {keyword} {show(allowed)}" if keyword else "allows nothing here"
-        yield violation(ValidationCause.CONSTRAINT, f"is {show(value)}; the schema {rule}")
+        return violation(ValidationCause.ENUM, f"is {show(value)}; the schema allows {choices}")
+    if keyword == "required":
+        return violation(ValidationCause.REQUIRED, "is missing; the schema requires it")
+    if keyword == "additionalProperties":
+        return violation(ValidationCause.ADDITIONAL_PROPERTY, f"is {show(value)}; this key is not allowed")
+    if keyword in ("anyOf", "oneOf"):
+        return violation(ValidationCause.CONSTRAINT, f"is {show(value)}; {error.message}")
+    rule = f"requires {keyword} {show(allowed)}" if keyword else "allows nothing here"
+    return violation(ValidationCause.CONSTRAINT, f"is {show(value)}; the schema {rule}")
 
 
 def _listed(value: Any) -> list[Any]:

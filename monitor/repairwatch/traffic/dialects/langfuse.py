@@ -9,10 +9,10 @@ from repairwatch.adapters.protocols.protocol import Json, table
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import one_line
 from repairwatch.traffic.bodies import take_input, take_output, take_request
+from repairwatch.traffic.dialects.times import read_time
 from repairwatch.traffic.exchange import Exchange, label
 from repairwatch.traffic.messages import first, parsed
 from repairwatch.traffic.otlp import Span
-from repairwatch.traffic.times import read_time
 
 TYPE = "langfuse.observation.type"
 _PREFIX = "langfuse.observation."

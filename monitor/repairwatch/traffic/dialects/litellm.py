@@ -3,10 +3,10 @@
 from repairwatch.adapters.protocols.protocol import Json, table
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.traffic.bodies import take_input, take_output, take_request
+from repairwatch.traffic.dialects.times import read_time
 from repairwatch.traffic.exchange import Exchange
 from repairwatch.traffic.losses import read_error
 from repairwatch.traffic.messages import first, parsed
-from repairwatch.traffic.times import read_time
 
 _CHAT_CALLS = ("completion", "responses", "messages", "generate_content")
 

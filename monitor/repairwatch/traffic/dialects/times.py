@@ -7,7 +7,7 @@ from typing import Any
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import one_line
 
-_EARLIEST, _LATEST = 946_684_800, 4_102_444_800  # the years 2000 and 2100
+_FIRST_TIME, LAST_TIME = 946_684_800, 4_102_444_800  # the years 2000 and 2100
 
 
 def read_time(value: Any, key: str) -> float:
@@ -17,10 +17,10 @@ def read_time(value: Any, key: str) -> float:
     text = str(value).strip()
     with suppress(ValueError):
         for unit in (1, 1e3, 1e6, 1e9):
-            if _EARLIEST <= (seconds := float(text) / unit) < _LATEST:
+            if _FIRST_TIME <= (seconds := float(text) / unit) < LAST_TIME:
                 return seconds
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text.strip('"').upper().removesuffix(" UTC"))
-        if _EARLIEST <= (seconds := moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) < _LATEST:
+        if _FIRST_TIME <= (seconds := moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) < LAST_TIME:
             return seconds
     raise InputError(f'"{key}" is "{one_line(text, 40)}"; write it as 2026-01-31T09:30:00Z or as seconds since 1970')
