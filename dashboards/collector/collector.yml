@@ -1,5 +1,5 @@
 # An OpenTelemetry Collector (the contrib build) in front of two shards. It samples, buffers and routes.
-#   REPAIRWATCH_TOKEN=... otelcol-contrib --config collector.yml
+#   REPAIRWATCH_TRAFFIC_TOKEN=... otelcol-contrib --config collector.yml
 
 receivers:
   otlp:
@@ -46,7 +46,7 @@ exporters:
   otlphttp/shard-1:
     endpoint: http://prober:9464
     headers: &headers
-      authorization: Bearer ${env:REPAIRWATCH_TOKEN}
+      authorization: Bearer ${env:REPAIRWATCH_TRAFFIC_TOKEN}
     # The queue is on disk, and outlasts a restart of either side. One sender keeps the calls in order.
     sending_queue: &queue
       storage: file_storage

@@ -276,6 +276,8 @@ def test_a_config_in_any_spelling_is_edited_rightly(text):
 def test_the_collectors_config_is_written_out_and_every_part_that_it_names_is_defined(project):
     project("dashboards", "out")
     config = yaml.safe_load((project.folder / "out" / "collector" / "collector.yml").read_text())
+    tokens = {exporter["headers"]["authorization"] for exporter in config["exporters"].values()}
+    assert tokens == {"Bearer ${env:REPAIRWATCH_TRAFFIC_TOKEN}"}, "a Collector may only send traffic"
     pipelines = config["service"]["pipelines"]
     for kind in ("receivers", "processors", "exporters"):
         used = {name for pipeline in pipelines.values() for name in pipeline[kind]}
