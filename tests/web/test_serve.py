@@ -99,6 +99,34 @@ def test_bad_requests_are_refused_without_a_call(project, provider):
     assert provider.calls == []
 
 
+def test_every_route_words_a_bad_request_in_the_same_way(project):
+    silence = "/api/targets/a/silence"
+    with project.setup(cron=NEVER).serving() as client:
+        with socket.create_connection(("127.0.0.1", client.base_url.port), 10) as raw:  # it hangs up in mid-body
+            raw.sendall(f"POST {silence} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{{".encode())
+        answers = [
+            client.post("/extract", json={"txt": "x"}),
+            client.post(silence, json={"note": "x", "fro": "2h"}),
+            client.get("/api/results?tiket=1"),
+            client.get("/api/results?field=severity"),
+            client.get("/api/results?limit=0"),
+            client.post(silence, content="[]"),
+            client.post(silence, content="x" * 70_000),
+        ]
+        form = client.post("/actions/silence", data={"target": "a", "note": "x"})
+    assert [(each.status_code, sorted(each.json()["error"].split("; "))) for each in answers] == [
+        (400, ['"text" must be given', 'did you mean "text"?', 'there is no key "txt"']),
+        (400, ['"for" must be given', 'did you mean "for"?', 'there is no key "fro"']),
+        (400, ['did you mean "ticket"?', 'there is no filter "tiket"']),
+        (400, ['did you mean "wrong"?', 'there is no filter "field"']),
+        (400, ["limit: Input should be greater than or equal to 1"]),
+        (400, ["the body: Input should be an object"]),
+        (413, ["the body is larger than 64 KB"]),
+    ]
+    assert (form.status_code, "must be given" in form.text) == (400, True)
+    assert "ClientDisconnect" not in (project.folder / "serve.log").read_text()
+
+
 @pytest.mark.parametrize("env", [{}, {"REPAIRWATCH_TOKEN": "given"}])
 def test_off_loopback_all_but_metrics_and_health_need_the_token(project, env):
     with project.setup(cron=NEVER).serving("--host", "0.0.0.0", env=env) as client:

@@ -1,8 +1,7 @@
 """Accept, silence and run now: as JSON under /api, and as the forms that the pages post."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
@@ -15,7 +14,7 @@ from repairwatch.documents.base import ErrorDocument
 from repairwatch.documents.targets import ActionDocument, StatusDocument
 from repairwatch.service.actions import Actions
 from repairwatch.service.monitor import Monitor
-from repairwatch.web.api import as_response, read_body
+from repairwatch.web.api import as_response, invalid_request, read_body
 from repairwatch.web.links import Links
 
 MAX_BODY_BYTES = 64 * 1024
@@ -29,7 +28,7 @@ class RunRequest(BaseModel):
 
 class AcceptRequest(RunRequest):
     note: str = Field(description="Why the present behaviour is the new normal.")
-    incident: Annotated[int | None, Field(ge=1, le=2**62, description="The one to accept. Default: all.")] = None
+    incident: Annotated[int | None, Field(ge=1, le=2**62, description="The incident to accept. Default: all.")] = None
 
 
 class SilenceRequest(RunRequest):
@@ -37,13 +36,12 @@ class SilenceRequest(RunRequest):
     length: Annotated[str, Field(alias="for", examples=["2h"], description="How long, such as `2h`.")]
 
 
-Body = TypeVar("Body", bound=RunRequest)
 Action = Literal["accept", "silence", "end-silence", "run"]
 _BODIES: dict[Action, type[RunRequest]] = {"accept": AcceptRequest, "silence": SilenceRequest}
 
 
 def actions_router(monitor: Monitor, loop: asyncio.AbstractEventLoop) -> APIRouter:
-    """`loop` is the prober's: the routes run on another."""
+    """`loop` is the event loop of the probes. The routes run on another."""
     router = APIRouter()
 
     def start_run(name: str) -> None:
@@ -85,7 +83,10 @@ def actions_router(monitor: Monitor, loop: asyncio.AbstractEventLoop) -> APIRout
             openapi_extra={"requestBody": body} if method == "POST" else None,
         )
         async def route(request: Request, name: str) -> Response:
-            given = _checked(kind.model_validate_json, await _body(request) or b"{}")
+            try:
+                given = kind.model_validate_json(await read_body(request, MAX_BODY_BYTES) or b"{}")
+            except ValidationError as error:
+                raise invalid_request(error.errors(), kind) from None
             return as_response(await asyncio.to_thread(act, action, name, given), status)
 
     add_api("POST", "accept", "accept", "Accept one incident, or the target's present behaviour")
@@ -95,23 +96,13 @@ def actions_router(monitor: Monitor, loop: asyncio.AbstractEventLoop) -> APIRout
 
     @router.post("/actions/{action}", include_in_schema=False)
     async def form(request: Request, action: Action) -> Response:
-        fields = dict(parse_qsl((await _body(request)).decode(errors="replace")))
-        name = fields.pop("target", "")
-        await asyncio.to_thread(act, action, name, _checked(_BODIES.get(action, RunRequest).model_validate, fields))
+        fields = dict(parse_qsl((await read_body(request, MAX_BODY_BYTES)).decode(errors="replace")))
+        name, kind = fields.pop("target", ""), _BODIES.get(action, RunRequest)
+        try:
+            given = kind.model_validate(fields)
+        except ValidationError as error:
+            raise invalid_request(error.errors(), kind) from None
+        await asyncio.to_thread(act, action, name, given)
         return RedirectResponse(Links("../").target(name) or "../", 303)
 
     return router
-
-
-async def _body(request: Request) -> bytes:
-    if (body := await read_body(request, MAX_BODY_BYTES)) is None:
-        raise InputError(f"the body is larger than {MAX_BODY_BYTES // 1024} KB")
-    return body
-
-
-def _checked(validate: Callable[[Any], Body], given: object) -> Body:
-    try:
-        return validate(given)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, detail['loc'])) or 'the body'}: {detail['msg']}" for detail in error.errors())
-        raise InputError(one_line("; ".join(problems), 400)) from None

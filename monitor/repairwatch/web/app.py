@@ -1,10 +1,9 @@
-"""Puts the routes together."""
+"""Puts the routes together, and turns errors into answers."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,8 +12,8 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from repairwatch.config.load import suggestion
 from repairwatch.core.errors import InputError, NotFound, StoreError
 from repairwatch.core.log import event
 from repairwatch.core.version import __version__
@@ -23,7 +22,7 @@ from repairwatch.documents.base import ErrorDocument
 from repairwatch.service.monitor import Monitor
 from repairwatch.service.queries.search import Query
 from repairwatch.web.actions import actions_router
-from repairwatch.web.api import api_router, as_response
+from repairwatch.web.api import api_router, as_response, invalid_request
 from repairwatch.web.extract import extract_router
 from repairwatch.web.guard import Access, Guard
 from repairwatch.web.pages import page, pages_router
@@ -86,7 +85,11 @@ def create_app(monitor: Monitor, problem: Callable[[], str | None], access: Acce
 
     @app.exception_handler(RequestValidationError)
     async def misspelt(request: Request, error: RequestValidationError) -> Response:
-        return await refused(request, InputError(one_line("; ".join(map(_in_words, error.errors())), 400)))
+        return await refused(request, invalid_request(error.errors(), Query))
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=400)  # nobody is left to read it
 
     @app.exception_handler(InputError)
     async def refused(request: Request, error: InputError) -> Response:
@@ -106,11 +109,3 @@ def create_app(monitor: Monitor, problem: Callable[[], str | None], access: Acce
         return failure(request, 500, "The store has failed", "the store cannot be used; the log says why")
 
     return app
-
-
-def _in_words(problem: Mapping[str, Any]) -> str:
-    place, name = problem["loc"][0], one_line(str(problem["loc"][-1]), 40)
-    if (place, problem["type"]) == ("query", "extra_forbidden"):
-        hint = '; did you mean "wrong"?' if name == "field" else suggestion(name, Query.model_fields)
-        return f'there is no filter "{name}"{hint}'
-    return f'"{name}" must be given' if problem["type"] == "missing" else f"{name}: {problem['msg']}"

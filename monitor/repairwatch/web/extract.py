@@ -20,7 +20,7 @@ from repairwatch.documents.results import ResultDocument, UnsentDocument
 from repairwatch.probing.extract import extract
 from repairwatch.probing.runner import Runner
 from repairwatch.suite.readers.layout import MAX_ID_LENGTH, MAX_TEXT_LENGTH
-from repairwatch.web.api import as_response, read_body
+from repairwatch.web.api import as_response, invalid_request, media_type, read_body
 
 MAX_BODY_BYTES = 256 * 1024
 MAX_WAITING = 256
@@ -40,7 +40,7 @@ class ExtractRequest(BaseModel):
 
 
 def extract_router(runners: Mapping[str, Runner], loop: asyncio.AbstractEventLoop) -> APIRouter:
-    """`loop` is the prober's: the routes run on another."""
+    """`loop` is the event loop of the probes. The routes run on another."""
     router = APIRouter()
     waiting = asyncio.Semaphore(MAX_WAITING)
 
@@ -64,17 +64,12 @@ def extract_router(runners: Mapping[str, Runner], loop: asyncio.AbstractEventLoo
         },
     )
     async def extract_record(request: Request) -> Response:
-        try:
-            if (body := await read_body(request, MAX_BODY_BYTES)) is None:
-                return _json(ErrorDocument(error=f"the body is larger than {MAX_BODY_BYTES // 1024} KB"), 413)
-            runner, ticket = _parse(request, body, runners)
-            if waiting.locked():
-                return _unsent(Unavailable(UnavailableCause.RATE_LIMITED, "not sent: too many requests are waiting"))
-            async with waiting:
-                work = asyncio.run_coroutine_threadsafe(extract(runner.sender, ticket), loop)
-                item = await _while_connected(request, work)
-        except (InputError, ClientDisconnect) as error:
-            return _json(ErrorDocument(error=str(error)), 400)
+        runner, ticket = _parse(request, await read_body(request, MAX_BODY_BYTES), runners)
+        if waiting.locked():
+            return _unsent(Unavailable(UnavailableCause.RATE_LIMITED, "not sent: too many requests are waiting"))
+        async with waiting:
+            work = asyncio.run_coroutine_threadsafe(extract(runner.sender, ticket), loop)
+            item = await _while_connected(request, work)
         if isinstance(item, Unavailable):
             return _unsent(item)
         lost = item.result.attempts[-1].unavailable
@@ -84,7 +79,7 @@ def extract_router(runners: Mapping[str, Runner], loop: asyncio.AbstractEventLoo
 
 
 def _example(runners: Mapping[str, Runner]) -> dict[str, Any]:
-    """One that this very server accepts."""
+    """An example of a body that this server accepts."""
     if not (name := next(iter(runners), None)):
         return {"text": EXAMPLE}
     fields = dict.fromkeys(runners[name].suite.template.fields, "unknown")
@@ -106,7 +101,7 @@ async def _while_connected(request: Request, work: Future[TicketResult | Unavail
 
 def _parse(request: Request, body: bytes, runners: Mapping[str, Runner]) -> tuple[Runner, Ticket]:
     # A form on another site can post plain text to loopback, but not JSON.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    if media_type(request) != "application/json":
         raise InputError("send the header Content-Type: application/json")
     try:
         given = json.loads(body)
@@ -114,18 +109,17 @@ def _parse(request: Request, body: bytes, runners: Mapping[str, Runner]) -> tupl
         checked = {key: encodable(value) if isinstance(value, str) else value for key, value in given.items()}
         wanted = ExtractRequest.model_validate(checked)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, detail['loc']))}: {detail['msg']}" for detail in error.errors())
-        raise InputError(one_line("; ".join(problems), 400)) from None
+        raise invalid_request(error.errors(), ExtractRequest) from None
     except (ValueError, RecursionError, AttributeError):
         raise InputError('the body must be a JSON object such as {"text": "..."}') from None
     if not wanted.text.strip():
-        raise InputError("text is empty")
+        raise InputError('"text" is empty; give the text to extract a record from')
     name = next(iter(runners), "") if wanted.target is None else wanted.target
     if not (runner := runners.get(name)):
         raise InputError(f'no target named "{one_line(name, 60)}" is being served with an address to call')
     needed = runner.suite.template.fields
     if missing := [name for name in needed if name not in wanted.fields]:
-        raise InputError(f"fields must hold {', '.join(missing)}, which the messages ask for")
+        raise InputError(f'"fields" must hold {", ".join(missing)}, which the suite\'s messages have as placeholders')
     fields = tuple((name, wanted.fields[name]) for name in needed)
     return runner, Ticket(one_line(wanted.id), given["text"], fields=fields)
 
@@ -134,6 +128,6 @@ def _unsent(why: Unavailable) -> Response:
     return _json(UnsentDocument.of(why), 503, why.retry_after)
 
 
-def _json(document: Document, status: int, retry_after: float | None = None) -> Response:
+def _json(document: Document, status: int, retry_after: float | None) -> Response:
     headers = {"retry-after": str(math.ceil(retry_after))} if retry_after else None
     return as_response(document, status, headers)

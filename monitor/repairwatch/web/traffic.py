@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect
 
 from repairwatch.service.receiver import MAX_BODY_BYTES, TOO_LARGE, Answer, Export, Receiver
 from repairwatch.traffic import otlp
+from repairwatch.web.api import media_type
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 # The exports that are being read or wait for the worker come to a few seconds of work at most.
@@ -49,7 +50,7 @@ def traffic_router(receiver: Receiver, count_answer: Callable[[int], None]) -> A
         return await asyncio.wrap_future(receiver.submit(export))
 
     async def receive(request: Request, signal: Literal["traces", "logs"]) -> Response:
-        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        kind = media_type(request)
         waiting[id(request)] = 0
         try:
             status, message, rejected = await take(request, signal, kind)
