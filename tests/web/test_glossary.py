@@ -3,7 +3,8 @@
 from repairwatch.core.result import UnavailableCause
 from repairwatch.detection.incidents import Blame, CallEvidence, Incident, Kind, TrafficEvidence
 from repairwatch.detection.signals import ChangeVerdict, Drift, TrafficVerdict
-from repairwatch.web.glossary import VERDICTS, whose_doing
+from repairwatch.problems.attribution import whose_doing
+from repairwatch.web.glossary import VERDICTS
 from repairwatch.web.marking import shell_variables, with_isolated_phrases
 
 

@@ -11,7 +11,7 @@ from repairwatch.detection.signals import Aspect, ChangeVerdict, TrafficSignal
 from repairwatch.detection.state import Run, TargetState
 from repairwatch.detection.tally import Tally
 from repairwatch.detection.traits import ORDERED_KINDS
-from repairwatch.problems.describe import describe, summarize_changes
+from repairwatch.problems.describe import in_plain_words
 
 # Probes that changed up to this long before the traffic did have seen the same thing.
 _TIME_BEFORE = 86400
@@ -36,31 +36,23 @@ def blamed(incident: Incident, probes: Probes) -> Incident:
     if incident.kind not in BLAMED_KINDS:
         return incident
     # Calls come late, and by another machine's clock. Only probes sent since we knew of them are surely later.
-    since = (
-        incident.traffic.noticed
-        if incident.ended and incident.ended < incident.traffic.opened
-        else incident.traffic.opened
-    )
+    traffic = incident.traffic
+    since = traffic.noticed if incident.ended and incident.ended < traffic.opened else traffic.opened
     runs = [run for run in probes.runs if since <= run.started <= (incident.ended or math.inf) and not run.is_trial]
-    blame, why = _blame(incident, probes, runs)
-    evidence = replace(
-        incident.traffic,
-        blame=blame,
-        blame_evidence=why,
-        runs_since=len(runs),
-        probes_changed=bool(_shown_by(incident, probes)),
-    )
+    shown = _shown_by(incident, probes)
+    blame, why = _blame(incident, probes, runs, shown)
+    evidence = replace(traffic, blame=blame, blame_evidence=why, runs_since=len(runs), probes_changed=bool(shown))
     return replace(incident, traffic=evidence)
 
 
-def _blame(incident: Incident, probes: Probes, runs: Sequence[Run]) -> tuple[Blame, str]:
+def _blame(incident: Incident, probes: Probes, runs: Sequence[Run], shown: Sequence[Incident]) -> tuple[Blame, str]:
     if changes := incident.traffic.requested:
         parts = " and ".join(dict.fromkeys(change.part.removeprefix(AS_PROBES) for change in changes))
         return Blame.REQUEST, f"production's own request changed at {moment(changes[0].at)}, in its {parts}"
-    if shown := _shown_by(incident, probes):
-        return Blame.PROVIDER, f"the probes, whose inputs are fixed, show it too: {_in_brief(shown[0])}"
+    if shown:
+        return Blame.PROVIDER, f"the probes, whose inputs are fixed, show it too: {in_plain_words(shown[0])}"
     since = Tally.total(run.tally for run in runs).fair
-    if why := _doubt(incident, probes, runs, since):
+    if why := _doubt(incident, probes, since):
         return Blame.UNKNOWN, why
     steady = f"the {count(since.tickets, 'probe')} sent since are steady"
     return Blame.INPUTS, f"{steady}, which is enough to have seen it, and production's request has not changed"
@@ -83,13 +75,13 @@ def _is_alike(incident: Incident, of_probes: Incident) -> bool:
     return of_probes.kind is Kind.DRIFTING or (of_probes.kind is Kind.CHANGED and of_probes.signal != Aspect.LATENCY)
 
 
-def _doubt(incident: Incident, probes: Probes, runs: Sequence[Run], since: Tally) -> str | None:
-    """Why the probes do not clear the provider."""
+def _doubt(incident: Incident, probes: Probes, since: Tally) -> str | None:
+    """Why the probes cannot rule out the provider, or None if they can."""
     open_now = [each for each in probes.incidents if not each.ended]
     if not since.tickets:
         return "no probe has been sent since" if probes.is_probed else "the target sends no probes to compare with"
     if of_kind(open_now, Kind.OUTDATED):
-        return "the probes do not send what production sends, so they cannot clear the provider"
+        return "the probes do not send what production sends, so they cannot rule out the provider"
     if any(_is_alike(incident, each) for each in open_now):
         return "the probes had changed long before, and that has not been accepted"
     if incident.signal == TrafficSignal.LOST and incident.calls.cause != UnavailableCause.BAD_REQUEST:
@@ -101,7 +93,7 @@ def _doubt(incident: Incident, probes: Probes, runs: Sequence[Run], since: Tally
 
 
 def _chance_of_missing(incident: Incident, state: TargetState, before: Tally, since: Tally) -> float:
-    """That the probes would look as they do, had they suffered as the traffic has. A ticket counts once."""
+    """The chance that the probes would look as they do, had they suffered as the traffic has. A ticket counts once."""
     if incident.kind is Kind.TRAFFIC_CHANGED:
         if state.changes[Aspect.ANSWERS].verdict is not ChangeVerdict.STEADY:
             return 1
@@ -124,7 +116,3 @@ def _chance_of_missing(incident: Incident, state: TargetState, before: Tally, si
     rate = bad / sent
     pairs = ((rate, suffering), (1 - rate, max(1 - suffering, 1e-9)))
     return math.exp(-size * sum(seen * math.log(seen / expected) for seen, expected in pairs if seen))
-
-
-def _in_brief(incident: Incident) -> str:
-    return summarize_changes([incident]) if incident.kind is Kind.CHANGED else describe(incident).partition("; ")[0]

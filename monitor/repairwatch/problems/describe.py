@@ -15,15 +15,14 @@ MOVES_TOLD = 3
 
 
 def title_of(incident: Incident) -> str:
-    """A few words for what it is about."""
+    """A few words for what the incident is about."""
     if incident.is_of_a_rate:
         return name_of(incident.measure)
     if incident.kind is Kind.TRAFFIC_WORSE:
         return f"production's requests that {_WORSE[TrafficSignal(incident.signal)]}"
     if incident.kind is Kind.CHANGED:
-        return f"a change in {'the served model' if incident.signal == Aspect.MODEL else incident.signal}".replace(
-            "_", " "
-        )
+        what = "the served model" if incident.signal == Aspect.MODEL else incident.signal.replace("_", " ")
+        return f"a change in {what}"
     return "refused tickets" if incident.signal == REFUSED else _TITLES[incident.kind]
 
 
@@ -45,7 +44,7 @@ _GOES_WRONG = {
 }
 _WORSE = {
     TrafficSignal.WITHOUT_RECORD: "end without a valid record",
-    TrafficSignal.FAILED: "fail at first",
+    TrafficSignal.FAILED: "fail on their first call",
     TrafficSignal.RE_ASKED: "need a re-ask",
     TrafficSignal.LOST: "are lost",
 }

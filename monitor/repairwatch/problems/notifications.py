@@ -22,9 +22,9 @@ _ENDINGS = {
     Kind.LOSING_CALLS: "few calls are lost now",
     Kind.PAUSED: "calls are no longer held back",
     Kind.CACHED: "replies are fresh again",
-    Kind.BLIND: "it is no longer blind",
+    Kind.BLIND: "a change would show again",
     Kind.TRAFFIC_WORSE: "production's requests fare as they used to",
-    Kind.TRAFFIC_CHANGED: "production's replies are as they used to be, or the probes are",
+    Kind.TRAFFIC_CHANGED: "production's replies are as they used to be, or the probes no longer show a change",
     Kind.OUTDATED: "the probes no longer differ from production",
     Kind.STALE: "results are no longer overdue, or another problem says why",
 }

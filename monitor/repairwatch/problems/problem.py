@@ -21,7 +21,7 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Problem:
-    """A target has at most one of each kind, which names the open incidents behind it."""
+    """A target has at most one problem of each kind, which names the open incidents behind it."""
 
     kind: Kind
     severity: Severity
@@ -64,7 +64,7 @@ class Situation:
         return self.fresh_until is not None and self.now > self.fresh_until
 
     def open(self, kind: Kind) -> list[Incident]:
-        """The worst first."""
+        """The open incidents of this kind, worst first."""
         order: list[str] = [*Signal, *Aspect, *TrafficSignal, AVAILABILITY, REFUSED, REQUEST]
         found = of_kind(self.incidents, kind)
         return sorted(found, key=lambda each: (order.index(each.signal), each.rates.healthy - each.rates.current))

@@ -15,13 +15,12 @@ from repairwatch.problems.problem import Problem, Severity, Situation
 from repairwatch.problems.spending import MoneyWait
 from repairwatch.problems.traffic import blind_to_traffic, outdated, traffic_changed, traffic_worse
 
-# A longer wait ends a run, so it is no longer on plan. A shorter one than the second is mere pacing.
-LONGEST_PLANNED_WAIT = 900.0
-SHORTEST_WAIT_TOLD = 1.0
+LONGEST_PLANNED_WAIT = 900.0  # a longer wait ends a run
+SHORTEST_WAIT_TOLD = 1.0  # a shorter wait is mere pacing
 
 
 def problems_of(situation: Situation) -> list[Problem]:
-    """Worst first; empty when all is well."""
+    """The target's problems, worst first."""
     until = situation.silence.until if situation.silence else None
     found = [replace(problem, silenced_until=until) for rule in RULES if (problem := rule(situation))]
     return sorted(found, key=lambda problem: (-problem.severity.rank, list(Kind).index(problem.kind)))
@@ -38,22 +37,22 @@ def _problem(incidents: Sequence[Incident], advice: str, *, is_critical: bool = 
 
 
 def _where_to_look(situation: Situation, incident: Incident) -> str:
-    """`failures` lists only what failed to parse or validate."""
+    """Names a command that shows the replies. `failures` lists only those that failed to parse or validate."""
     if incident.signal not in (Signal.ACCURACY, Signal.WRAPPERS):
         return "Read what came back with `repairwatch failures`"
     what = "the wrong answers" if incident.field else "the wrapped replies"
     if tickets := [each for each in incident.rates.flipped if not each.startswith("-") and "`" not in each]:
         command = shlex.join(["repairwatch", "show", tickets[0], "--target", situation.name])
-        return f"See {what} on the page of incident {incident.id}, or one of them with `{command}`"
-    return f"See {what} on the page of incident {incident.id}"
+        return f"Read one of {what} with `{command}`"
+    return f"Collect {what} with `repairwatch report -o report.html`"
 
 
 def _drifting(situation: Situation) -> Problem | None:
     if not (incidents := situation.open(Kind.DRIFTING)):
         return None
     advice = (
-        f"{_where_to_look(situation, incidents[0])}, and move traffic if it matters. It ends when the rate "
-        "recovers, or on `repairwatch baseline accept`."
+        f"{_where_to_look(situation, incidents[0])}. If it hurts production, move to another model or host. The "
+        "problem ends when the rate recovers, or when you accept it with `repairwatch baseline accept`."
     )
     return _problem(incidents, advice, is_critical=incidents[0].signal == Signal.EXHAUSTION)
 
@@ -63,7 +62,9 @@ def _failing(situation: Situation) -> Problem | None:
     # Asked again here, so that an edit of the limit shows before the next run.
     if not (incident := failing(stored, situation.max_exhaustion, state.recent, state.last_run or 0)):
         return None
-    advice = "Read `repairwatch failures`, then change the model or the task; or raise max_exhaustion."
+    advice = (
+        "Read `repairwatch failures`, and change the model or the prompt. If the rate will do, raise max_exhaustion."
+    )
     return _problem([incident], advice, is_critical=incident.calls.is_critical)
 
 
@@ -89,8 +90,8 @@ def _changed(situation: Situation) -> Problem | None:
             "" if situation.state.recent.scored else ", but accuracy is not scored"
         )
     advice = (
-        "Read the examples before and after, and decide whether the new behaviour will do. It ends when the old "
-        "replies return to the same request, or on `repairwatch baseline accept`."
+        "Read the examples before and after, and decide whether the new behaviour will do. The problem ends "
+        "when the old replies come back, or when you accept it with `repairwatch baseline accept`."
     )
     return replace(_problem(incidents, advice), summary=f"{summarize_changes(incidents)}. {verdict}")
 
@@ -110,7 +111,7 @@ def _blocked(situation: Situation) -> Problem | None:
     incidents, wait = situation.open(Kind.BLOCKED), situation.wait
     if wait and wait.cause is UnavailableCause.QUOTA_EXHAUSTED:  # another target on its account may have met that
         incidents = incidents or [Incident(Kind.BLOCKED, AVAILABILITY, wait.since, 0, calls=CallEvidence(wait.cause))]
-        return _of_lost_calls(incidents, f", and `serve` stays away until {moment(wait.until)}")
+        return _of_lost_calls(incidents, f", and `serve` sends nothing until {moment(wait.until)}")
     return _of_lost_calls(incidents)
 
 
@@ -139,11 +140,13 @@ def _paused(situation: Situation) -> Problem | None:
         return _paused_for_money(situation.money_wait, is_stale=situation.is_stale)
     if situation.allowance_gone_until is None:
         return None
-    summary = f"our own daily allowance is spent, until {moment(situation.allowance_gone_until)}"
+    summary = (
+        f"the daily limit on calls or tokens in our config is reached, until {moment(situation.allowance_gone_until)}"
+    )
     since = situation.state.last_run or situation.now
     if not situation.is_stale:
         return Problem(Kind.PAUSED, Severity.INFO, since, summary, "Nothing to do: probing goes on by itself.")
-    advice = "Raise the allowance, or spend less of it on `repairwatch run`, `compare` and /extract."
+    advice = "Raise requests_per_day or tokens_per_day, or spend less on `repairwatch run`, `compare` and /extract."
     return Problem(Kind.PAUSED, Severity.WARNING, since, f"{summary}, and results are overdue", advice)
 
 
@@ -159,7 +162,7 @@ def _paused_for_money(wait: MoneyWait, *, is_stale: bool) -> Problem:
 
 
 def _stale(situation: Situation) -> Problem | None:
-    """Unless another problem already says why nothing comes."""
+    """Overdue results are no problem of their own if another problem already says why nothing comes."""
     if not situation.is_stale or situation.fresh_until is None:
         return None
     if any(
@@ -179,16 +182,14 @@ def _blind(situation: Situation) -> Problem | None:
     state = situation.state
     if since := situation.first_run_overdue:
         advice = "Start `repairwatch serve`, or send one pass now with `repairwatch run`."
-        return Problem(Kind.BLIND, Severity.WARNING, since, "it is due, and has never run", advice)
+        return Problem(Kind.BLIND, Severity.WARNING, since, "it has never run, though its first run is overdue", advice)
     if not (state.blind_since and state.last.judged) or situation.open(Kind.CHANGED) or situation.is_paused:
         return blind_to_traffic(situation)
     if state.recent.valid_at(1) < state.recent.judged / 2:
-        why, advice = (
-            "few first replies are valid, and the others never repeat",
-            "Mend that first: see `repairwatch failures`.",
-        )
+        why = "few first replies are valid, and the invalid ones differ every time"
+        advice = "Mend that first: see `repairwatch failures`."
     else:
-        why = f"too few of its {count(state.suite_size, 'ticket')} have come round again"
+        why = f"too few of its {count(state.suite_size, 'ticket')} have been sent more than once"
         advice = "Use fewer tickets, raise tickets_per_run or the quota, or leave `panel` on."
     summary = f"a change in its answers would not show: {why}"
     return Problem(Kind.BLIND, Severity.WARNING, state.blind_since, summary, advice)

@@ -20,7 +20,7 @@ class MonthSpending(NamedTuple):
 
 
 class MoneyWait(NamedTuple):
-    """Scheduled runs are skipped. That is off plan if the month's money was cut, or has gone to other calls."""
+    """A time in which scheduled runs are skipped. It is off plan if the cap was cut, or other calls have spent it."""
 
     since: float
     until: float

@@ -54,7 +54,7 @@ class TargetStatus(Situation):
 
     @cached_property
     def changes(self) -> dict[str, ChangeFinding]:
-        """By signal. An open change counts, whichever setup it began under."""
+        """The verdict on changes for each signal. An open change counts, whichever setup it began under."""
         found = {Aspect(each.signal).signal: describe(each) for each in reversed(self.open(Kind.CHANGED))}
         return {
             signal: ChangeFinding(ChangeVerdict.CHANGED, found[signal]) if signal in found else finding

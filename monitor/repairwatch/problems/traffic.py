@@ -17,9 +17,9 @@ _VERDICTS = {
 }
 _ADVICE = {
     Blame.REQUEST: "Look at what was deployed then, and take it back.",
-    Blame.PROVIDER: "Move traffic to another model or host if it matters.",
+    Blame.PROVIDER: "If it hurts production, move to another model or host.",
     Blame.INPUTS: "Read the inputs with `repairwatch failures`, and adapt the prompt or the schema.",
-    Blame.UNKNOWN: "Read `repairwatch failures`. More probes, as by `repairwatch run`, may settle it.",
+    Blame.UNKNOWN: "Read `repairwatch failures`. Sending more probes with `repairwatch run` may show the cause.",
 }
 
 
@@ -41,7 +41,7 @@ def outdated(situation: Situation) -> Problem | None:
         return None
     advice = (
         f"Bring the probes up to date with `repairwatch init --update {shlex.quote(situation.name)} --force`. Without "
-        "`--force`, that only shows what differs. Until then they cannot clear the provider."
+        "`--force`, that only shows what differs. Until then, steady probes cannot rule out the provider."
     )
     return Problem(Kind.OUTDATED, Severity.WARNING, incidents[0].since, describe(incidents[0]), advice, (incidents[0],))
 
@@ -69,7 +69,7 @@ def fall_to_probe(incidents: Sequence[Incident]) -> tuple[int, int] | None:
 
 
 def _has_traffic(situation: Situation) -> bool:
-    """What a file has shown of a target that does not listen would else stay open for good."""
+    """Traffic that came from a file counts for a day. Otherwise its problems would stay open for good."""
     return situation.is_listening or situation.now - situation.state.traffic.last_batch < 86400
 
 

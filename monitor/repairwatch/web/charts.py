@@ -21,7 +21,7 @@ Series = dict[str, list[float | None]]
 
 @dataclass(frozen=True)
 class Chart:
-    """It has no paths when there is nothing to draw."""
+    """A chart has no paths when there is nothing to draw."""
 
     name: str
     title: str
@@ -107,7 +107,7 @@ def _accuracy_charts(tallies: Sequence[Tally]) -> list[Chart]:
 
 
 def sparkline(runs: Sequence[Run]) -> str | None:
-    """A path in a chart's own frame."""
+    """The trend of exhaustion, as an SVG path in a chart's coordinates."""
     values = [getattr(run.tally.exhaustion, "value", None) for run in runs]
     known = [value for value in values if value is not None]
     return _line(values, max(0.05, *known)) if len(known) > 1 else None

@@ -1,4 +1,4 @@
-"""Who may ask: never another site; on loopback, a local Host header; on any other address, a token."""
+"""Access control. It refuses requests from other sites, foreign Host headers on loopback, and wrong tokens."""
 
 import base64
 import ipaddress
@@ -25,7 +25,7 @@ _READING = ("GET", "HEAD")
 
 
 class Token(Enum):
-    """Each has a variable, and a file in state_dir for when that is not set."""
+    """Each token has an environment variable, and a file in state_dir for when that is not set."""
 
     FULL = "REPAIRWATCH_TOKEN", "token"
     READ = "REPAIRWATCH_READ_TOKEN", "read-token"
@@ -68,7 +68,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _stored_token(path: Path, token: Token) -> str:
-    """It is made once, for the owner's eyes only."""
+    """Reads the token's file. If there is none, it makes one that only its owner can read."""
     try:
         if not path.exists() or not path.read_text().strip():
             with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -103,7 +103,9 @@ class Guard:
         if token:
             may = "read" if token is Token.READ else "send traffic"
             return JSONResponse({"error": f"this token can only {may}"}, 403)
-        error = f"send the token ({Token.FULL.variable}, or the file `token` in state_dir) as a bearer or a password"
+        error = (
+            f"send the token ({Token.FULL.variable}, or the file `token` in state_dir) as a bearer token or password"
+        )
         return JSONResponse({"error": error}, 401, {"www-authenticate": 'Basic realm="repairwatch"'})
 
     def _token(self, offered: bytes) -> Token | None:

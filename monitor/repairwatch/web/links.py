@@ -1,4 +1,4 @@
-"""Where things are. A link is None where a page has nowhere to lead, as in a report."""
+"""The addresses of the pages. A link is None where there is no page to lead to, as in a report."""
 
 from collections.abc import Collection, Sequence
 from urllib.parse import quote, urlencode
@@ -36,7 +36,7 @@ class Links:
 
 
 class ReportLinks(Links):
-    """Within one file, which holds these targets, incidents and results."""
+    """Links within a report, which is one file that holds these targets, incidents and results."""
 
     def __init__(self, targets: Sequence[str], incidents: Collection[int | None], results: Collection[str]) -> None:
         super().__init__("")

@@ -45,7 +45,7 @@ def with_isolated_phrases(html: str) -> str:
 
 
 def shell_variables(command: str) -> list[str]:
-    """Those that the shell will fill in. One inside single quotes is only text."""
+    """The variables that a shell would fill in. A name inside single quotes is only text."""
     return list(dict.fromkeys(filter(None, re.findall(r''''[^']*'|"'"|"\$(\w+)"''', command))))
 
 

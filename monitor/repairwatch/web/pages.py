@@ -42,32 +42,18 @@ def pages_router(opened: Opener, notice: str) -> APIRouter:
     router = APIRouter()
 
     def shown(request: Request, archive: Archive, what: str, name: str, view: object, **more: Any) -> HTMLResponse:
-        """`what` names the template. With no view, there is no such thing."""
+        """Renders the template that `what` names, or a 404 page if `view` is None."""
+        now = archive.clock.now()
         if view is None:
-            why = f"This prober has no {what} `{one_line(name, 80)}`."
-            return page(request, "refused.html", archive.clock.now(), notice, 404, title="Not found", why=why)
-        return page(
-            request,
-            f"{what}.html",
-            archive.clock.now(),
-            notice,
-            view=view,
-            own_problems=archive.monitor_problems(),
-            **more,
-        )
+            why = f"This server has no {what} `{one_line(name, 80)}`."
+            return page(request, "refused.html", now, notice, 404, title="Not found", why=why)
+        return page(request, f"{what}.html", now, notice, view=view, own_problems=archive.monitor_problems(), **more)
 
     @router.get("/")
     def overview(request: Request, name: str = "", problem: str = "") -> HTMLResponse:
         with opened() as archive:
             found = Views(archive).overview(archive.config.targets, name, problem)
-            return page(
-                request,
-                "overview.html",
-                archive.clock.now(),
-                notice,
-                overview=found,
-                own_problems=archive.monitor_problems(),
-            )
+            return shown(request, archive, "overview", "", found, overview=found)
 
     @router.get("/targets")
     @router.get("/targets/")

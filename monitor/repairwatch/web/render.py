@@ -21,6 +21,7 @@ from repairwatch.detection.incidents import Kind
 from repairwatch.detection.rates.explain import SIGNAL_NAMES, finding_of
 from repairwatch.detection.served import describe_served_with
 from repairwatch.probing.schedule import describe_schedule
+from repairwatch.problems.attribution import whose_doing
 from repairwatch.problems.describe import (
     describe,
     describe_ending,
@@ -36,7 +37,7 @@ from repairwatch.service.queries.search import CHOICES
 from repairwatch.service.queries.views import PROBLEM_CHOICES, Views
 from repairwatch.telemetry.breadcrumbs import breadcrumb_data
 from repairwatch.web.charts import sparkline, target_charts, time_axis
-from repairwatch.web.glossary import TERMS, VARIABLES, VERDICTS, whose_doing
+from repairwatch.web.glossary import TERMS, VARIABLES, VERDICTS
 from repairwatch.web.links import Links, ReportLinks
 from repairwatch.web.marking import excerpts, plain_stretches, reply_stretches, shell_variables, with_isolated_phrases
 
@@ -131,11 +132,11 @@ def _render(template: str, **values: Any) -> str:
     return with_isolated_phrases(_templates.get_template(template).render(**values))
 
 
-def render_page(template: str, now: float, root: str, notice: str = "", **values: Any) -> str:
+def render_page(template: str, now: float, root: str, notice: str, **values: Any) -> str:
     return _render(template, now=now, root=root, notice=notice, links=Links(root), **values)
 
 
-def render_report(views: Views, targets: list[Target], notice: str = "") -> str:
+def render_report(views: Views, targets: list[Target], notice: str) -> str:
     """One file that needs nothing else: each open incident with its evidence, each target, and its examples' trails.
 
     It is sent to other people, so it quotes nothing of production's.
