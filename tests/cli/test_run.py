@@ -131,3 +131,9 @@ def test_a_target_that_fails_every_ticket_exits_1_from_its_first_run(project, pr
     assert [project.setup(20)(command).code for command in ("run", "status", "run")] == [1, 1, 1]
     project("export", "-o", "main.jsonl")
     assert project("run", "--against", "main.jsonl").code == 1
+
+
+def test_the_lost_calls_that_stopped_a_run_are_all_counted_though_some_were_the_panels(project, provider):
+    provider.answer = lambda call: error(503)
+    out = project.setup(60, temperature=0.7, concurrency=1)("run").out
+    assert all(words in out for words in ("20 calls in a row", "20 of 20", "server_error 20", "4 tickets sent again"))

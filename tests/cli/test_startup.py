@@ -1,7 +1,10 @@
+import re
 import subprocess
 import sys
 
 import pytest
+
+from tests.surface import COMMANDS
 
 HEAVY = {"numpy", "httpx", "fastapi", "jinja2", "prometheus_client", "pydantic", "jsonschema", "rich", "sqlite3"}
 REPORT = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
@@ -21,3 +24,8 @@ def test_a_command_loads_only_what_it_needs(project, command, needs):
 def test_a_misspelt_command_is_refused_with_the_nearest(project):
     done = project("statsu")
     assert (done.code, "status" in done.err) == (2, True)
+
+
+def test_help_names_a_flags_value_and_not_its_python_type(project):
+    for command in COMMANDS:
+        assert re.findall(r"--[\w-]+ <(?:list|str|int|float|path).*", project(command, "--help").out) == [], command

@@ -17,13 +17,13 @@ from repairwatch.service.queries.timeline import Timeline, timeline
 
 
 def baseline(
-    action: Annotated[Literal["show", "accept"], Argument(metavar="[show|accept]")] = "show",
-    names: Annotated[list[str] | None, Argument(metavar="[TARGET]...", help="The same as --target.")] = None,
+    action: Annotated[Literal["show", "accept"], Argument(metavar="ACTION")] = "show",
+    names: Annotated[list[str] | None, Argument(metavar="TARGET", help="The same as --target.")] = None,
     config_file: ConfigFile = None,
     target: TargetNames = None,
-    note: Annotated[str | None, Option(help="With accept: why the present behaviour is the new normal.")] = None,
+    note: Annotated[str | None, Option(metavar="TEXT", help="With accept: why this is the new normal.")] = None,
     incident: Annotated[
-        int | None, Option(metavar="ID", min=1, max=2**62, help="With accept: only this incident.")
+        int | None, Option(metavar="ID", min=1, max=999_999_999, help="With accept: only this incident.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -70,10 +70,12 @@ def _print_suite(suite: SuiteSummary) -> None:
 
 def _print_target(target: Target, plan: TargetCheck) -> None:
     def rise(to: float | None) -> str:
-        return f"{percent(plan.exhaustion_rate)} → {percent(to)}" if to else "too few tickets"
+        return (
+            f"a rise in exhaustion from {percent(plan.exhaustion_rate)} to {percent(to)}" if to else "too few tickets"
+        )
 
     month = plan.month
-    cost = "at the cost of recent runs" if plan.measured else "if each takes one call"
+    cost = "if they use as much quota as in recent runs" if plan.measured else "if each takes one call"
     worst = f"{plan.worst_case_calls_per_day:,.0f} calls and {plan.worst_case_tokens_per_day:,.0f} tokens a day"
     rows: list[list[Cell]] = [
         ["schedule", describe_schedule(target)],
@@ -85,9 +87,9 @@ def _print_target(target: Target, plan: TargetCheck) -> None:
             f"{_number(month.calls)} calls; {month.input_tokens:,.0f} tokens in, {month.output_tokens:,.0f} out",
         ],
         ["a month's cost", _describe_cost(month)],
-        ["detectable in a day", f"exhaustion {rise(plan.detectable_in_a_day)}"],
-        ["detectable in a week", f"exhaustion {rise(plan.detectable_in_a_week)}"],
-        ["detectable in a month", f"exhaustion {rise(month.detectable)}"],
+        ["detectable in a day", rise(plan.detectable_in_a_day)],
+        ["detectable in a week", rise(plan.detectable_in_a_week)],
+        ["detectable in a month", rise(month.detectable)],
         ["smallest change", _describe_smallest_change(plan)],
     ]
     if target.preset:
@@ -96,7 +98,7 @@ def _print_target(target: Target, plan: TargetCheck) -> None:
     if target.suite:
         rows.insert(0, ["suite", target.suite])
     if changed := plan.baseline_changes:
-        rows.append(["setup", f"changed: {', '.join(changed)}; the next whole run puts it in force"])
+        rows.append(["setup", f"changed: {', '.join(changed)}; the next run without --limit takes that up"])
     if call := plan.live:
         words = f"{call.cause or 'ok'}: {call.detail}\n{call.advice or ''}".strip()
         rows.append(["live call", text(words, "green" if call.ok else "red")])

@@ -25,12 +25,13 @@ _FORMS = {"latency": ".3f", "cost_per_valid_record": ".6f"}
 
 def compare(
     names: Annotated[
-        list[str] | None, Argument(metavar="[A] [B] [C]...", help="The others are held against the first.")
+        list[str] | None, Argument(metavar="TARGET", help="The targets. Each is compared with the first.")
     ] = None,
     config_file: ConfigFile = None,
     target: TargetNames = None,
     strategy: Annotated[
-        list[Strategy] | None, Option(help="With one target: give two. Default: paths against schema.")
+        list[Strategy] | None,
+        Option(metavar="NAME", help="With one target: a repair strategy, given twice. Default: paths and schema."),
     ] = None,
     limit: Limit = None,
     as_json: AsJson = False,
@@ -70,11 +71,8 @@ def _print(found: CompareDocument) -> None:
             rows.append([*own, *(_against_first(each, form) if each else [""] * 3)])
     say()
     print_table(["", "", "", "pairs", f"minus {found.sides[0].name} (95% interval)", ""], rows, right=range(2, 4))
-    say(
-        "\nLatency is the first call's, in seconds. A pair is a ticket measured on both sides. A lost repair",
-        style="dim",
-    )
-    say("does not take it out: the repairs that were answered stand in for it.", style="dim")
+    say("\nLatency is the first call's, in seconds. A pair is a ticket that was measured on both sides.", style="dim")
+    say("If a repair call was lost, its outcome is estimated from the repairs that were answered.", style="dim")
     for other in found.against_first:
         print_agreement(found.sides[0].name, other.name, other.agreement)
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from repairwatch.cli.display.output import coloured, print_json, say, text
+from repairwatch.cli.display.output import EXHAUSTION_LEGEND, coloured, print_json, say, text
 from repairwatch.cli.interrupt import INTERRUPTED
 from repairwatch.cli.options import DEFAULT_PORT, AsJson, Host, Port
 from repairwatch.cli.run import run_with_progress
@@ -46,7 +46,7 @@ def demo(
     serve: Annotated[bool, Option("--serve", help="Afterwards, serve the pages until Ctrl-C.")] = False,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
-    keep: Annotated[Path | None, Option(help="Keep the config and store in this new folder, to explore.")] = None,
+    keep: Annotated[Path | None, Option(metavar="FOLDER", help="Keep the config and store here, to explore.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Watch two model swaps and a change of inputs being told apart, on recorded replies."""
@@ -64,6 +64,7 @@ def demo(
         connect(monitor, provider)
         if not as_json:
             _paragraph(NOTICE, "blue")
+            say(EXHAUSTION_LEGEND, style="dim")
             _heading(f'Target "{TARGET}": the provider swaps the model. The same tickets are sent every hour.')
         quiet, steady = _play_silent_swap(monitor, clock), _play_harder_inputs(monitor, clock)
         reports: list[RunReport] = []
@@ -150,7 +151,7 @@ def _print_silent_swap(reports: list[RunReport]) -> None:
         say(f"{figures}  drift ", coloured(status.state.verdict), ", answers ", answers)
     for incident in reports[-1].status.open(Kind.CHANGED):
         calls = count(incident.change.noticed_after, "call")
-        say(f"\nNoticed {calls} after the first changed reply, with no labels.", style="bold")
+        say(f"Noticed {calls} after the first changed reply, though these tickets have no known answers.", style="bold")
 
 
 def _print_next_steps(address: str | None, keep: Path | None) -> None:

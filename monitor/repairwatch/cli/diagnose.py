@@ -16,14 +16,18 @@ from repairwatch.service.diagnose import read_reply, schema_for
 
 
 def diagnose(
-    file: Annotated[Path, Argument(metavar="[FILE]", help="The raw reply; - is standard input.")] = Path("-"),
-    finish_reason: Annotated[str | None, Option(help='The finish reason it came with, such as "length".')] = None,
+    file: Annotated[Path, Argument(metavar="FILE", help="The raw reply; - is standard input.")] = Path("-"),
+    finish_reason: Annotated[
+        str | None, Option(metavar="TEXT", help='The finish reason it came with, such as "length".')
+    ] = None,
     schema: SchemaFile = None,
-    config_file: Annotated[Path | None, Option("-c", "--config", help="Use this config's schema.")] = None,
-    target: Annotated[str | None, Option("--target", help="Use the schema of this target's suite.")] = None,
+    config_file: Annotated[
+        Path | None, Option("-c", "--config", metavar="FILE", help="Use this config's schema.")
+    ] = None,
+    target: Annotated[str | None, Option(metavar="NAME", help="Use the schema of this target's suite.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge one raw reply, and name its wrappers and causes. Exits 1 if it is invalid."""
+    """Judge one raw reply: say what is wrong with it, and what stands around its JSON. Exits 1 if it is invalid."""
     checked = schema_for(schema, config_file, target)
     reply = Reply(read_reply(file), finish_reason)
     found = judge(reply, checked)

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from repairwatch.cli.display.output import print_json, say
+from repairwatch.cli.display.output import print_json, replay_notice, say
 from repairwatch.cli.options import AsJson, CauseName, ConfigFile, Since, Tag, TargetName, TargetNames, Until
 from repairwatch.core.ticket import Source
-from repairwatch.demo.story import replay_notice
 from repairwatch.documents.files import ReportDocument
 from repairwatch.service.archive import Archive
 from repairwatch.service.files import refuse_own_files, writing
@@ -18,13 +17,15 @@ from repairwatch.service.queries.views import Views
 
 def export(
     config_file: ConfigFile = None,
-    output: Annotated[Path | None, Option("-o", "--output", help="Write here instead of stdout.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Write here instead of stdout.")
+    ] = None,
     form: Annotated[
         Format | None,
         Option("--format", help="Default: jsonl, or csv for -o *.csv. A recording is for the replay adapter."),
     ] = None,
     ids: Annotated[
-        list[str] | None, Option("--id", help="Only this result, named as for `show`. May be repeated.")
+        list[str] | None, Option("--id", metavar="ID", help="Only this result, named as for `show`. May be repeated.")
     ] = None,
     target: TargetName = None,
     cause: CauseName = None,
@@ -33,11 +34,11 @@ def export(
     until: Until = None,
     source: Annotated[
         Literal["probe", "traffic", "extract", "compare", "all"] | None,
-        Option(help="Whose tickets. Default: probe, or traffic where all targets only listen."),
+        Option(help="Where the results came from. Default: probe, or traffic if all targets only listen."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write stored results with their trails: a line per ticket sent."""
+    """Write stored results with all their attempts, one line for each ticket sent."""
     form = form or (Format.CSV if output and output.suffix.lower() == ".csv" and not as_json else Format.JSONL)
     with Archive.open(config_file) as archive:
         refuse_own_files(output, archive.config)
@@ -51,7 +52,7 @@ def export(
 
 
 def report(
-    output: Annotated[Path, Option("-o", "--output", help="The HTML file to write.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The HTML file to write.")],
     config_file: ConfigFile = None,
     target: TargetNames = None,
     as_json: AsJson = False,

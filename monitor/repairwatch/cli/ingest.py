@@ -25,9 +25,11 @@ _WEEK = 7 * 86400
 
 
 def ingest(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Saved traffic; - is standard input.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE", help="Saved traces or logs of model calls; - is standard input.")
+    ],
     config_file: ConfigFile = None,
-    target: Annotated[str | None, Option("--target", help="Give every call to this target.")] = None,
+    target: Annotated[str | None, Option(metavar="NAME", help="Give every call to this target.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Judge production's saved calls. A call that has been counted before is passed over."""

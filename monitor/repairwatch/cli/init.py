@@ -7,15 +7,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from repairwatch.cli.display.output import print_json, say
-from repairwatch.cli.options import AsJson, ConfigFile, PresetNames
+from repairwatch.cli.options import AsJson, ConfigFile, Force, NoMask, PresetNames
 from repairwatch.config.load import DEFAULT_PATH
 from repairwatch.config.presets import presets, presets_with_keys
 from repairwatch.core.errors import InputError
 from repairwatch.service.starter.from_keys import write_config, write_dashboards
 from repairwatch.service.starter.from_request import write_from_request
-
-Force = Annotated[bool, Option("--force", help="Replace what is there.")]
-NoMask = Annotated[bool, Option("--no-mask", help="Keep e-mail addresses, phone numbers and card numbers.")]
 
 
 def init(
@@ -31,8 +28,12 @@ def init(
         str | None,
         Option(metavar="TARGET", help="Make this target send what its stored traffic, or --from-traffic, shows."),
     ] = None,
-    base_url: Annotated[str | None, Option(help="With --from-request or --from-traffic: where to probe.")] = None,
-    model: Annotated[str | None, Option(help="With the same: the model, if not production's own.")] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="With --from-request or --from-traffic: where to probe.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="With either of those: probe this model, not production's own.")
+    ] = None,
     no_mask: NoMask = False,
     force: Force = False,
     as_json: AsJson = False,
@@ -42,7 +43,7 @@ def init(
     given = {"preset": preset and preset[0], "base_url": base_url, "model": model}
     keys = {key: value for key, value in given.items() if value}
     if from_request and (from_traffic or update):
-        raise InputError("--from-request goes with neither --from-traffic nor --update")
+        raise InputError("--from-request cannot be combined with --from-traffic or --update")
     if (from_request or from_traffic) and preset and len(preset) > 1:
         raise InputError("--from-request and --from-traffic probe one address, so they take one --preset")
     if no_mask and not (from_traffic or update):
@@ -99,7 +100,7 @@ def _update(path: Path, name: str, source: Path | None, mask: bool, force: bool,
 
 
 def dashboards(
-    folder: Annotated[Path, Argument(help="Where to write them.")] = Path("repairwatch-dashboards"),
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write them.")] = Path("repairwatch-dashboards"),
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:

@@ -9,7 +9,7 @@ INTERRUPTED = 130
 
 
 def run_all(*jobs: Coroutine[Any, Any, object]) -> bool:
-    """False if interrupted. The first job to fail stops the others, and its error is raised."""
+    """Returns False if it was interrupted. The first job to fail stops the others, and its error is raised."""
 
     async def together() -> bool:
         tasks = [asyncio.ensure_future(job) for job in jobs]

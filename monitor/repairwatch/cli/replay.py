@@ -19,13 +19,13 @@ def replay(
     until: Until = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge stored replies again under today's reader, or another schema, and list what changed. Nothing is stored."""
+    """Judge stored replies again, by today's rules or another schema, and list what changed. Nothing is stored."""
     with Archive.open(config_file) as archive:
         found, kinds = use_case.replay(archive, archive.filter(target, None, tag, since, until), schema)
     if as_json:
         print_json(found)
         return
-    skipped = f"; {count(found.pruned, 'result')} had been pruned" if found.pruned else ""
+    skipped = f"; {count(found.pruned, 'result')} had no text left to judge" if found.pruned else ""
     say(f"Replies judged again: {found.replies:,}. Changed: {found.changed:,}{skipped}.")
     if found.changes:
         say()

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from repairwatch.cli.display.agreement import print_agreement
-from repairwatch.cli.display.output import Cell, print_json, say, text
+from repairwatch.cli.display.output import Cell, print_json, replay_notice, say, text
 from repairwatch.cli.display.progress import progress_bar
 from repairwatch.cli.display.summary import FLIPPED_SHOWN, print_tally, print_verdicts
 from repairwatch.cli.display.tables import print_table
@@ -18,7 +18,6 @@ from repairwatch.core.advice import advise
 from repairwatch.core.errors import InputError
 from repairwatch.core.ticket import TicketResult
 from repairwatch.core.words import count, percent
-from repairwatch.demo.story import replay_notice
 from repairwatch.documents.gates import AgainstDocument
 from repairwatch.documents.runs import RunList
 from repairwatch.probing.dispatch import STOP_REASONS
@@ -34,6 +33,10 @@ from repairwatch.service.workspace import no_targets, only_probed, select
 _GATE_STYLES = {True: "green", False: "bold red", None: "yellow"}
 
 
+def _rate(meaning: str) -> Any:
+    return Option(metavar="RATE", min=0, max=1, help=meaning)
+
+
 def run(
     config_file: ConfigFile = None,
     target: TargetNames = None,
@@ -41,18 +44,24 @@ def run(
     preset: PresetNames = None,
     model: ModelName = None,
     adopt: Annotated[
-        bool, Option("--adopt", help="Put a changed setup in force, even with --limit or --model.")
+        bool, Option("--adopt", help="Start a baseline for changed settings, even with --limit or --model.")
     ] = False,
-    max_exhaustion: Annotated[float | None, Option(min=0, max=1, help="Exit 1 above this rate, such as 0.05.")] = None,
-    min_first_try: Annotated[float | None, Option(min=0, max=1, help="Exit 1 below this first-try rate.")] = None,
-    min_accuracy: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if any field is below this.")] = None,
-    against: Annotated[Path | None, Option(help="An export. Exit 1 if this run is surely worse than that.")] = None,
-    min_agreement: Annotated[
-        float | None, Option(min=0, max=1, help="With --against: exit 1 if a closed field agrees less than this.")
+    max_exhaustion: Annotated[
+        float | None, _rate("Exit 1 if a larger share of tickets fails all three attempts, such as 0.05.")
     ] = None,
-    junit: Annotated[Path | None, Option(help="Write the gates' verdicts here, as JUnit XML.")] = None,
-    markdown: Annotated[Path | None, Option(help="Write the gates' verdicts here, for a pull request.")] = None,
-    metrics_file: Annotated[Path | None, Option(help="Write the metrics here, for a textfile collector.")] = None,
+    min_first_try: Annotated[float | None, _rate("Exit 1 if a smaller share of first replies is valid.")] = None,
+    min_accuracy: Annotated[float | None, _rate("Exit 1 if any field's accuracy is below this.")] = None,
+    against: Annotated[
+        Path | None, Option(metavar="FILE", help="Exit 1 if this run is surely worse than the one in this export.")
+    ] = None,
+    min_agreement: Annotated[
+        float | None, _rate("With --against: exit 1 if a field with few values, such as an enum, agrees less often.")
+    ] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write the gates' verdicts as JUnit XML.")] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write the gates' verdicts as Markdown.")] = None,
+    metrics_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the metrics for Prometheus's textfile collector.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Send one pass of tickets now, as far as the remaining quota allows."""
@@ -82,7 +91,7 @@ def run(
             if notice := replay_notice(selection.targets):
                 say(notice, style="blue")
             for outcome in outcomes:
-                print_run(outcome)
+                _print_run(outcome)
         monitor.finish_delivering()
         for path, content in (
             (metrics_file, monitor.telemetry.metrics_text),
@@ -121,7 +130,7 @@ def run_with_progress(
         )
 
 
-def print_run(outcome: RunOutcome) -> None:
+def _print_run(outcome: RunOutcome) -> None:
     report = outcome.report
     tally, start = report.tally, report.start
     say()
@@ -130,7 +139,7 @@ def print_run(outcome: RunOutcome) -> None:
         say(f" New baseline: {start.note}.", style="blue")
     if start and report.is_trial:
         changed = f" (changed: {', '.join(start.changed)})" if start.changed else ""
-        say(f" A trial of another setup{changed}. It changes no verdict; --adopt puts it in force.", style="blue")
+        say(f" A trial of another setup{changed}. It changes no verdict, unless you add --adopt.", style="blue")
     if report.stop:
         say(f" Stopped after {tally.tickets} of {report.planned}: {STOP_REASONS[report.stop]}.", style="yellow")
     for notice in report.notices:
@@ -146,7 +155,7 @@ def print_run(outcome: RunOutcome) -> None:
         thin = ", on too few of the tickets" if gate.passed is None and gate.value is not None else ""
         say(f" gate {gate.name} {percent(gate.limit)}: {word} ({percent(gate.value)}{thin})", style=style)
         if gate.name == "min_agreement" and gate.value is None:
-            say("   No closed field, such as an enum or a boolean, could be paired with the export's records.")
+            say("   No field with few values, such as an enum or a boolean, could be paired with the export's records.")
     if outcome.against:
         _print_against(outcome.against)
 

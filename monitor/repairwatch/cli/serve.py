@@ -11,20 +11,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from repairwatch.cli.options import (
-    DEFAULT_PORT,
-    ConfigFile,
-    Host,
-    ModelName,
-    Port,
-    PresetNames,
-    TargetNames,
-)
+from repairwatch.cli.display.output import replay_notice
+from repairwatch.cli.options import DEFAULT_PORT, ConfigFile, Host, ModelName, Port, PresetNames, TargetNames
 from repairwatch.config.load import build_config
 from repairwatch.config.presets import presets_with_keys
 from repairwatch.core.log import event
 from repairwatch.demo.provider import RecordedProvider, Serving, recording_of
-from repairwatch.demo.story import LIVE_INTERVAL, LIVE_NOTICE, connect, demo_target, replay_notice, swap_now_and_then
+from repairwatch.demo.story import LIVE_INTERVAL, LIVE_NOTICE, connect, demo_target, swap_now_and_then
 from repairwatch.probing.supervisor import Supervisor
 from repairwatch.service.monitor import Monitor
 from repairwatch.service.reload import Reloader
@@ -46,10 +39,11 @@ def serve(
     ] = False,
     log_json: Annotated[bool, Option("--log-json", "--json", help="Log one JSON object per line.")] = False,
     shard: Annotated[
-        str, Option(metavar="I/N", help="Be prober I of N that split the targets. An account is never split.")
+        str,
+        Option(metavar="I/N", help="Be server I of N that split the targets. Those on one quota stay together."),
     ] = "1/1",
     public_url: Annotated[
-        str | None, Option(metavar="URL", help="Where people reach this prober, in place of the config's public_url.")
+        str | None, Option(metavar="URL", help="Where people reach this server, in place of the config's public_url.")
     ] = None,
 ) -> None:
     """Probe on schedule, and serve /metrics, /healthz, the pages and the API. Edits are taken up as it runs."""

@@ -26,7 +26,7 @@ def failures(
     tag: Tag = None,
     since: Since = None,
     until: Until = None,
-    examples: Annotated[int, Option(min=1, max=10_000, help="Examples to show for each cause.")] = 3,
+    examples: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Examples to show for each cause.")] = 3,
     as_json: AsJson = False,
 ) -> None:
     """List failed attempts by target and cause, with examples. By default, those of the last 7 days."""
@@ -38,14 +38,14 @@ def failures(
         return
     period = f" since {moment(found.since)}" if found.since else ""
     if not (found.failures or found.traffic):
-        say(f"No stored attempt{period} failed in that way.")
+        say(f"No failed attempts were found{period}.")
         return
     say(f"Failed attempts{period}:")
     for group in found.failures:
         _print_group(group, f"{count(group.attempts, 'attempt')} in {count(group.tickets, 'ticket')}")
     for calls in found.traffic:
         _print_group(calls, f"{count(calls.calls, 'call')} in production's traffic")
-    say("\nFor a whole trail: repairwatch show ID")
+    say("\nTo read all of a result's replies and errors: repairwatch show ID")
 
 
 def _print_group(group: CauseGroup, counts: str) -> None:
@@ -62,10 +62,10 @@ def show(
     target: TargetName = None,
     prompt: Annotated[bool, Option("--prompt", help="Print the whole first prompt, not only the ticket.")] = False,
     curl: Annotated[bool, Option("--curl", help="Print only a shell command that repeats the call.")] = False,
-    attempt: Annotated[int, Option(min=1, help="With --curl: which of the calls.")] = 1,
+    attempt: Annotated[int, Option(metavar="N", min=1, help="With --curl: which attempt to repeat.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Show one ticket's trail: every reply, error and repair."""
+    """Show one result: its ticket, and every reply, error and repair."""
     with Archive.open(config_file) as archive:
         item = archive.result(name, target)
         call = repeat_call(archive, item, attempt) if curl else None

@@ -17,7 +17,7 @@ def silence(
     config_file: ConfigFile = None,
     target: TargetNames = None,
     length: Annotated[str | None, Option("--for", metavar="TIME", help='For how long: "30m", "2h" or "7d".')] = None,
-    note: Annotated[str | None, Option(help="Why, for whoever is on call next.")] = None,
+    note: Annotated[str | None, Option(metavar="TEXT", help="Why, for whoever is on call next.")] = None,
     end: Annotated[bool, Option("--end", help="End the silence now, and send what is still open.")] = False,
     as_json: AsJson = False,
 ) -> None:

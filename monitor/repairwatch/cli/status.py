@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from repairwatch.cli.display.output import Cell, coloured, print_json, say, text
+from repairwatch.cli.display.output import EXHAUSTION_LEGEND, Cell, coloured, print_json, say, text
 from repairwatch.cli.display.summary import print_verdicts
 from repairwatch.cli.display.tables import print_table
 from repairwatch.cli.options import AsJson, ConfigFile, TargetNames
@@ -19,7 +19,7 @@ from repairwatch.stats.intervals import describe_rate
 def status(
     config_file: ConfigFile = None,
     target: TargetNames = None,
-    strict: Annotated[bool, Option("--strict", help="Exit 1 on any problem that is more than information.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on a warning too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show each target's problems, drift verdicts and recent figures. Exits 1 on drift or a critical problem."""
@@ -30,6 +30,8 @@ def status(
     else:
         header = ["target", "state", "exhaustion (95% interval)", "first-try valid", "judged", "last reply"]
         print_table(header, [_row(each) for each in found], right=range(4, 5))
+        if any(each.is_probed for each in found):
+            say(f" {EXHAUSTION_LEGEND}", style="dim")
         for each in found:
             _print_details(each)
         for problem in own:

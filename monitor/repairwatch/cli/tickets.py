@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from repairwatch.cli.display.output import print_json, say
-from repairwatch.cli.init import Force, NoMask
-from repairwatch.cli.options import AsJson, ConfigFile
+from repairwatch.cli.options import AsJson, ConfigFile, Force, NoMask
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import count
 from repairwatch.documents.files import AnswersDocument, TicketsDocument
@@ -18,7 +17,7 @@ from repairwatch.service.tickets import write_traffic_tickets
 
 
 def tickets(
-    output: Annotated[Path, Option("-o", "--output", help="The JSON Lines file to write.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The JSON Lines file to write.")],
     config_file: ConfigFile = None,
     from_traffic: Annotated[
         bool, Option("--from-traffic", help="A varied sample of stored traffic, with the inputs that failed.")
@@ -26,9 +25,10 @@ def tickets(
     answers: Annotated[
         bool, Option("--answers", help="The suite, with each ticket's usual answers filled in, to be reviewed.")
     ] = False,
-    target: Annotated[str | None, Option("--target", help="Whose, if there are several targets.")] = None,
+    target: Annotated[str | None, Option(metavar="NAME", help="The target, if there are several.")] = None,
     limit: Annotated[
-        int | None, Option("--limit", min=1, max=1000, help=f"With --from-traffic: at most this many, not {TICKETS}.")
+        int | None,
+        Option(metavar="N", min=1, max=1000, help=f"With --from-traffic: at most this many. Default: {TICKETS}."),
     ] = None,
     no_mask: NoMask = False,
     force: Force = False,
@@ -60,6 +60,7 @@ def _describe(written: AnswersDocument | TicketsDocument) -> str:
     if isinstance(written, TicketsDocument):
         return f"{total} from the traffic of {written.target}, of which {written.failed:,} failed there"
     return (
-        f"{total}. The model of {written.target} labelled {written.labelled:,}, and wavers on {written.wavering:,} of "
-        f"those. No record is stored for {written.without_replies:,}. Review the labels before you use them"
+        f"{total}. The model of {written.target} labelled {written.labelled:,}; its replies disagree on "
+        f"{written.wavering:,} of those. No valid reply is stored for {written.without_replies:,}. "
+        "Review the labels before you use them"
     )

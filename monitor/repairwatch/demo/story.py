@@ -5,11 +5,10 @@ import itertools
 import json
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from repairwatch.config.load import DEFAULT_PATH
-from repairwatch.config.model import Target
 from repairwatch.core.clock import Clock
 from repairwatch.demo import silent
 from repairwatch.demo.provider import RecordedProvider, Serving, recording_of
@@ -21,7 +20,7 @@ INPUTS_TARGET = "support"
 _RECORDED = "Demo: the replies are recorded from a real model, SmolLM2-360M, at several quantizations."
 NOTICE = (
     f"{_RECORDED} The swaps between them, the outage, the clock and production's traffic are simulated."
-    f' The prompt of "{silent.TARGET}" stands in for the one that was recorded.'
+    f' The replies of "{silent.TARGET}" were recorded with another prompt than the demo shows.'
 )
 LIVE_NOTICE = f"{_RECORDED} The swap between two of them is simulated, every ten minutes."
 HOURS = (Serving.GOOD, Serving.GOOD, Serving.OUTAGE, Serving.GOOD, Serving.SWAPPED)
@@ -40,7 +39,7 @@ class BackdatedClock(Clock):
 
 
 def demo_target(every: str, recording: Path) -> dict[str, str | int]:
-    """It names no port, so its setup is the same in every process, and it works once the provider has gone."""
+    """The target names no port, so its setup is the same in every process, and it outlives the provider."""
     replayed = {"adapter": "replay", "recording": str(recording)}
     return {"name": TARGET, **replayed, "model": "smollm2-360M", "max_tokens": 128, "every": every}
 
@@ -53,7 +52,7 @@ def connect(monitor: Monitor, provider: RecordedProvider) -> None:
 
 
 def write_config(folder: Path) -> Path:
-    """Later runs in the folder go on from where the story ends."""
+    """Writes the demo's config and files. Later runs in the folder go on from where the story ends."""
     folder.mkdir(parents=True, exist_ok=True)
     good, swapped = recording_of(Serving.GOOD), recording_of(Serving.SWAPPED)
     for recording in (good, swapped):
@@ -81,12 +80,6 @@ def serve_silently(monitor: Monitor, quantization: str) -> None:
     runner = monitor.runners[silent.TARGET]
     recording = monitor.config.folder / silent.recording_name(quantization)
     runner.sender.call_like(runner.sender_for(runner.target.model_copy(update={"recording": recording})))
-
-
-def replay_notice(targets: Sequence[Target]) -> str:
-    """Empty if every target is live."""
-    names = ", ".join(f'"{target.name}"' for target in targets if target.recording)
-    return names and f"The replies of {names} are recorded, and are replayed: no model is called."
 
 
 async def swap_now_and_then(provider: RecordedProvider) -> None:

@@ -1,4 +1,4 @@
-"""`check`."""
+"""The JSON of `check`."""
 
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The JSON of `compare`."""
 
 from typing import Literal
 

@@ -5,15 +5,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from repairwatch.core.advice import advise
-from repairwatch.core.result import (
-    Attempt,
-    Cause,
-    Diagnosis,
-    Error,
-    Reply,
-    Verdict,
-    Wrapper,
-)
+from repairwatch.core.result import Attempt, Cause, Diagnosis, Error, Reply, Verdict, Wrapper
 from repairwatch.documents.base import Document
 
 

@@ -1,4 +1,4 @@
-"""`failures`."""
+"""The JSON of `failures`."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""What the commands that write files say of them."""
+"""The JSON of the commands that write files."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""What a run was held against, and how it fared."""
+"""The JSON of a run's gates: its fixed limits, and its comparison with an export."""
 
 from enum import StrEnum
 

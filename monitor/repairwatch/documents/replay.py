@@ -1,4 +1,4 @@
-"""`replay`."""
+"""The JSON of `replay`."""
 
 from pydantic import Field
 

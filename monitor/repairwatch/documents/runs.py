@@ -1,4 +1,4 @@
-"""`run` and `demo`."""
+"""The JSON of `run` and `demo`."""
 
 from collections.abc import Sequence
 from typing import Self

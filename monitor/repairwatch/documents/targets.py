@@ -1,4 +1,4 @@
-"""`status` and `baseline`."""
+"""The JSON of `status`, `baseline` and the actions."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -15,8 +15,8 @@ from repairwatch.problems.status import TargetStatus
 
 
 class BaselineStart(Document):
-    started: Time = Field(description="When it happened.")
-    note: str = Field(description="Why.")
+    started: Time = Field(description="When the baseline began.")
+    note: str = Field(description="Why it began.")
 
 
 class SpendingDocument(Document):

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import typer
@@ -9,6 +10,7 @@ import typer
 from repairwatch.core.words import visible
 
 if TYPE_CHECKING:
+    from repairwatch.config.model import Target
     from repairwatch.documents.base import Document
 
 _STYLES = {
@@ -16,6 +18,7 @@ _STYLES = {
     **dict.fromkeys(("drifting", "worse", "failing", "validation_budget_exhausted", "parse", "validation"), "bold red"),
     "learning": "blue",
 }
+EXHAUSTION_LEGEND = "Exhaustion is the share of tickets with no valid JSON after a first attempt and two repairs."
 _EFFECTS = ("bold", "dim", "underline")
 
 
@@ -36,7 +39,7 @@ def coloured(word: str) -> Styled:
 
 
 def say(*parts: Cell, style: str = "", err: bool = False) -> None:
-    """In colour only on a terminal."""
+    """Prints one line, in colour only on a terminal."""
     line = "".join(_painted(words, f"{style} {own}".split()) for words, own in map(text, parts))
     typer.echo(line, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
@@ -51,6 +54,12 @@ def _painted(words: str, style: list[str]) -> str:
 
 def listing(counts: Counter[str]) -> str:
     return ", ".join(f"{name} {number:,}" for name, number in counts.most_common()) or "none"
+
+
+def replay_notice(targets: Sequence["Target"]) -> str:
+    """Says which targets replay a recording. It is empty if every target is live."""
+    names = ", ".join(f'"{target.name}"' for target in targets if target.recording)
+    return names and f"The replies of {names} are recorded, and are replayed: no model is called."
 
 
 def print_json(document: "Document") -> None:

@@ -7,7 +7,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from repairwatch.cli.display.tables import console
 
 
-def progress_bar(shown: bool = True) -> Progress:
+def progress_bar() -> Progress:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    is_off = not (shown and sys.stderr.isatty())
+    is_off = not sys.stderr.isatty()
     return Progress(*columns, console=console(stderr=True), transient=True, disable=is_off, redirect_stdout=False)

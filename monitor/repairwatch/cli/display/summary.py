@@ -20,6 +20,7 @@ _SEVERITY_STYLES = {Severity.INFO: "blue", Severity.WARNING: "yellow", Severity.
 
 
 def print_tally(sent: Tally) -> None:
+    """The figures about the model leave the panel out. Lost calls are all counted, as in the reason for a stop."""
     tally = sent.fair
 
     def share(name: str, part: int, whole: int) -> list[Cell]:
@@ -31,7 +32,7 @@ def print_tally(sent: Tally) -> None:
         share("first-try valid", tally.valid_at(1), tally.judged),
         share("repaired", tally.repaired, tally.repaired + tally.exhausted),
         ["exhausted", f"{tally.exhausted:,} of {ended:,}", describe_rate(tally.exhaustion) + corrected],
-        share("unavailable", tally.unavailable, tally.tickets),
+        share("unavailable", sent.unavailable, sent.tickets),
         *(share(f"right {field}", tally.right[field], total) for field, total in sorted(tally.scored.items())),
     ]
     if not tally.scored:
@@ -43,10 +44,11 @@ def print_tally(sent: Tally) -> None:
         "wrappers": tally.wrappers,
     }
     details: list[list[Cell]] = [[name, listing(group)] for name, group in groups.items() if tally.judged]
-    if tally.unavailable:
-        details.append(["lost calls", listing(tally.lost_calls)])
+    if sent.unavailable:
+        details.append(["lost calls", listing(sent.lost_calls)])
     if sent.panel:
-        details.append(["panel", f"{count(sent.panel.tickets, 'more ticket')}, sent again to notice a change"])
+        panel = f"{count(sent.panel.tickets, 'ticket')} sent again to notice a change; only `unavailable` counts them"
+        details.append(["panel", panel])
     details.append(["tokens", "{:,} in, {:,} out".format(*sent.tokens) if sent.tokens else "not reported"])
     say()
     print_table(["", ""], details)
@@ -92,8 +94,8 @@ def print_problems(status: TargetStatus) -> None:
         style = _SEVERITY_STYLES[problem.severity]
         say(" ", text(f"{problem.kind} ({problem.severity})", f"bold {style}"), ": ", text(problem.summary, style))
         if flipped := next((each.rates.flipped for each in problem.incidents if each.rates.flipped), None):
-            more = " …" if len(flipped) > FLIPPED_SHOWN else ""
-            say(f"   {count(len(flipped), 'ticket')} flipped: {' '.join(flipped[:FLIPPED_SHOWN])}{more}", style="dim")
+            names = " ".join(flipped[:FLIPPED_SHOWN]) + (" …" if len(flipped) > FLIPPED_SHOWN else "")
+            say(f"   {count(len(flipped), 'ticket')} flipped from passing to failing: {names}", style="dim")
         for phrase in (each for incident in problem.incidents for each in what_moved(incident.change)[1:FLIPPED_SHOWN]):
             say(f"   {phrase}", style="dim")
         for example in (each for incident in problem.incidents for each in incident.change.examples if each.before):
@@ -103,8 +105,9 @@ def print_problems(status: TargetStatus) -> None:
             say(f"   blame: {problem.blame}; {problem.blame_evidence}")
         for line in (each for part, lines in problem.differences.items() for each in f"{part}: {lines}".splitlines()):
             say(f"   {line}", style="dim")
-        numbers = ", ".join(str(incident.id) for incident in problem.incidents if incident.id)
-        say(f"   {problem.advice}", numbers and f" (incident {numbers})", style="dim")
+        numbers = [str(incident.id) for incident in problem.incidents if incident.id]
+        named = f" ({'incidents' if numbers[1:] else 'incident'} {', '.join(numbers)})" if numbers else ""
+        say(f"   {problem.advice}{named}", style="dim")
 
 
 def _print_words(title: str, words: Mapping[str, str]) -> None:
