@@ -114,6 +114,20 @@ def test_an_open_incident_stays_open_while_replies_are_bad_and_then_recovers(
     assert (found[2]["since"], found[2]["baseline"]) == ("2026-10-01T16:13:20.000+00:00", 0)
 
 
+@pytest.mark.parametrize("is_reworded", [False, True])
+def test_a_pruned_result_is_history_only_for_the_wording_that_was_sent(stored, is_reworded):
+    file = stored.folder / "tickets.jsonl"
+    first, *others = map(json.loads, file.read_text().splitlines())
+    first["text"] += " Reworded." * is_reworded
+    file.write_text("".join(json.dumps(each) + "\n" for each in [first, *others, {"id": "T-99", "text": "New"}]))
+    with stored.monitor(FakeClock(LAST_USED)) as monitor:
+        runner = monitor.runners[monitor.targets[0].name]
+        runner.recorder.catch_up(LAST_USED)
+        turns = monitor.store.tickets.turns(runner.target.name)
+        edited, untouched = (turns.get(ticket.key, 0) for ticket in runner.suite.tickets[:2])
+    assert (edited, untouched) == (0 if is_reworded else 4, 4)
+
+
 def test_each_stored_probe_gets_its_run(stored):
     assert list(Counter(line["run"] for line in stored.exported()).values()) == [12] * 4
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from repairwatch.service.archive import Archive
+from repairwatch.service.queries.incident import incident_view, ticket_pairs
 from repairwatch.store.store import Store
 from repairwatch.store.tables.filters import ResultFilter
 from tests.project import FakeClock
@@ -33,3 +35,19 @@ def test_the_last_good_reply_is_to_the_same_wording_after_its_text_is_pruned(pro
         store.database.execute("UPDATE valid_texts SET body = '{}'")
         first, second, third = store.results.stream(ResultFilter())
         assert (store.incidents.last_good(second, []), store.incidents.last_good(third, [])) == (None, first)
+
+
+def test_an_incident_shows_the_wording_that_flipped_after_its_tickets_are_reworded(project, provider, learn):
+    def tickets(text):
+        return [{"id": f"T-{n}", "text": f"{text} {n}"} for n in range(40)]
+
+    project.setup(tickets("First"))
+    learn()
+    provider.answer = lambda call: "no"
+    project("run")
+    project.setup(tickets("Second"))("run")
+    with Archive.open(project.config) as archive:
+        [incident] = [each for each in archive.store.incidents.open("a") if each.key[:2] == ("drifting", "exhaustion")]
+        pairs = ticket_pairs(archive, incident_view(archive, incident.id))
+    shown = {name: [side and side.item.ticket.text for side in pair] for name, pair in pairs.items()}
+    assert shown == {f"T-{n}": [f"First {n}"] * 2 for n in range(40)}

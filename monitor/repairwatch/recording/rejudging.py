@@ -131,7 +131,7 @@ def _make_histories(store: Store, target: str, suite: Suite, first_run: int, ons
 def stored_results(store: Store, run: Run, suite: Suite) -> Iterator[TicketResult]:
     """A run's results. Format 1 pruned their text without hashing it, so the suite and the scores stand in for that."""
     by_id: dict[str, Ticket] = {}
-    has_same_answers = False
+    has_same_tickets = False
     for item in store.results.stream(ResultFilter(run=run.id)):
         if not item.pruned:
             yield item
@@ -139,9 +139,11 @@ def stored_results(store: Store, run: Run, suite: Suite) -> Iterator[TicketResul
         if not by_id:
             by_id = {ticket.id: ticket for ticket in suite.tickets}
             in_force = store.setups.last_change(run.target)
-            has_same_answers = in_force is not None and in_force.parts["tickets"] == suite.tickets_digest
+            has_same_tickets = in_force is not None and in_force.parts["tickets"] == suite.tickets_digest
         ticket, record = by_id.get(item.ticket.id, item.ticket), None
-        if has_same_answers and item.scores and ticket.expected:
+        if not has_same_tickets and ticket.key != store.wordings.key(item):  # it may have been reworded since
+            ticket = item.ticket
+        if has_same_tickets and item.scores and ticket.expected:
             record = {
                 name: value if item.scores[name] else _SOME_WRONG_VALUE for name, value in ticket.expected.items()
             }

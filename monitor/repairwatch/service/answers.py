@@ -102,9 +102,8 @@ def _stored_records(archive: Archive, target: Target, suite: Suite, notes: list[
     found = [
         [
             item.result.record
-            for item in store.results.page(replace(wanted, ticket=ticket.id), REPLIES_READ).items
-            if item.run in runs and item.ticket.key == ticket.key and not item.is_greedy
-            if isinstance(item.result.record, dict)
+            for item in store.results.page(replace(wanted, ticket=ticket.id, ticket_key=ticket.key), REPLIES_READ).items
+            if item.run in runs and not item.is_greedy and isinstance(item.result.record, dict)
         ]
         for ticket in suite.tickets
     ]

@@ -83,14 +83,16 @@ class Incidents:
     def failures(self, target: str, incident: Incident, tickets: Sequence[str]) -> dict[str, str | None]:
         """For each ticket, the id of its latest result that shows the incident.
 
-        None if no stored one does, as when the ticket's answer has been corrected since.
+        If the ticket has been reworded since, the wording that it had when the incident began comes first.
+        The id is None if no stored result shows the incident, as when the ticket's answer has been corrected since.
         """
         if not tickets:
             return {}
-        latest = (
-            f"SELECT id FROM results r INDEXED BY results_by_ticket WHERE ticket = each.value AND {_OWN_PROBES}"
-            f" AND seq >= :low AND seq < :high AND {_FAILED[incident.signal]} ORDER BY seq DESC LIMIT 1"
-        )
+        probes = f"FROM results r INDEXED BY results_by_ticket WHERE ticket = each.value AND {_OWN_PROBES}"
+        failed = f"SELECT id {probes} AND seq >= :low AND seq < :high AND {_FAILED[incident.signal]}"
+        last = "ORDER BY seq DESC LIMIT 1"
+        key_before = f"SELECT ticket_key {probes} AND seq < :low {last}"
+        latest = f"coalesce(({failed} AND ticket_key = ({key_before}) {last}), ({failed} {last}))"
         values = {
             "target": target,
             "low": self._first_of(incident.first_run),
@@ -98,7 +100,7 @@ class Incidents:
             "wrong": encodable(f"wrong {incident.field}"),
             "tickets": json.dumps([*tickets]),
         }
-        return dict(self._db.named(f"SELECT each.value, ({latest}) FROM json_each(:tickets) each", values))
+        return dict(self._db.named(f"SELECT each.value, {latest} FROM json_each(:tickets) each", values))
 
     def last_good(self, item: TicketResult, incidents: Sequence[Incident]) -> TicketResult | None:
         """The same ticket's last valid probe from before this result, and from outside these incidents."""
