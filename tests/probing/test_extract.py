@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from repairwatch.config.load import load_config
 from repairwatch.core.request import Prompt
 from repairwatch.core.result import Reply, Unavailable
 from repairwatch.core.ticket import Ticket
@@ -61,3 +62,17 @@ def test_a_waiting_run_gets_the_minutes_next_room_after_an_extract(project):
         clock.time += 62
         assert isinstance(sender.try_start(Prompt("x"), is_extract=True), float)
         assert not isinstance(sender.try_start(Prompt("p")), float)
+
+
+def test_an_extract_that_ends_after_its_target_was_removed_stops_nothing(project):
+    async def answer_late(monitor, sender):
+        config = load_config(project.setup(name="b", model="other").config)
+        monitor.follow(config, config.targets, {}, {})
+        item = await extract(sender, TICKET)
+        await sender.endpoint.rest()
+        return item
+
+    with project.setup().monitor() as monitor:
+        item = asyncio.run(answer_late(monitor, monitor.runners["a"].sender))
+        monitor.record_extracts()
+        assert monitor.store.results.by_id(item.id).result.record == item.result.record

@@ -97,7 +97,6 @@ class Monitor:
         self.record_extracts()
         self.config, self.targets, self.suites, self._listed = config, targets, suites, self._as_listed(config)
         self._scraped, self._traffic_recorders = {}, {}
-        self._extracts = {name: items for name, items in self._extracts.items() if name in runners}
         self._statuses.follow(config, targets)
         self.telemetry.follow(config, targets)
         # In place, since the supervisor and the routes hold this very mapping.
@@ -139,6 +138,8 @@ class Monitor:
 
     def record_extracts(self) -> None:
         """Counts the calls to `/extract` as traffic. It is done in batches, so that no caller waits for it."""
+        # A call may end after a reload has removed its target.
+        self._extracts = {name: items for name, items in self._extracts.items() if name in self.runners}
         for name in list(self._extracts):
             if name not in self._traffic_recorders:
                 targets = [self.runners[name].target]
