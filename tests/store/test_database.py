@@ -129,3 +129,9 @@ def test_the_lock_is_held_through_the_commit(tmp_path, monkeypatch):
         with store.transaction():
             pass
     assert locked == ["BEGIN IMMEDIATE", "COMMIT"]
+
+
+def test_no_output_replaces_a_key_file(project):
+    (key := project.folder / "key").write_text("sk-test-1234567890")
+    done = project.setup(api_key_file="key")("export", "-o", "key")
+    assert (key.read_text(), "this is a key file" in done.err) == ("sk-test-1234567890", True)

@@ -42,6 +42,7 @@ def _own_files(config: Config) -> Iterator[tuple[str, Path]]:
         yield from (("a file of a suite", value) for _, value in suite if isinstance(value, Path))
     yield from (("a file of the bundled suite", each) for each in bundled("probes").glob("*"))
     yield from (("a recording", target.recording) for target in config.targets if target.recording)
+    yield from (("a key file", target.api_key_file) for target in config.targets if target.api_key_file)
     yield from (("part of the store", each) for each in (config.state_dir, *files_of_store(config.state_dir)))
 
 
