@@ -11,7 +11,6 @@ from repairwatch.core.result import Attempt, Outcome, ParseCause, Reply, Result,
 from repairwatch.core.ticket import Source, Ticket, TicketResult
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.probing.status import Statuses
-from repairwatch.recording.notifier import Notifier
 from repairwatch.recording.traffic_detection import TrafficDetection
 
 WORDS = [f"w{number}" for number in range(20_000)]
@@ -28,9 +27,10 @@ class Production:
     def __init__(self, monitor, seed=0):
         target, store = monitor.targets[0], monitor.store
         self.clock, self.random = monitor.clock, random.Random(seed)
-        self.status = partial(Statuses(monitor.config, store, self.clock).of, target)
+        statuses = Statuses(monitor.config, store, self.clock)
+        self.status = partial(statuses.of, target)
         self.store, self.told = store, []
-        notifier = Notifier(store, self.status, has_webhook=False)
+        notifier = statuses.notifier(target)
         self.detection = TrafficDetection(store, target, monitor.suites[target.name], notifier, self._tell)
 
     def _tell(self, queued):

@@ -102,7 +102,7 @@ def test_weekly_runs_still_prune(project):
     ],
 )
 def test_every_write_waits_for_the_lock_but_not_for_ever(tmp_path, monkeypatch, write):
-    monkeypatch.setattr(locks, "PATIENCE", 0.01)
+    monkeypatch.setattr(locks, "LONGEST_WAIT", 0.01)
     with Store(tmp_path) as store:
         with locks.write_lock(f"{store.database.path}-lock"):
             with pytest.raises(StoreError, match="locked"):
@@ -114,7 +114,7 @@ def test_every_write_waits_for_the_lock_but_not_for_ever(tmp_path, monkeypatch, 
 
 
 def test_the_lock_is_held_through_the_commit(tmp_path, monkeypatch):
-    monkeypatch.setattr(locks, "PATIENCE", 0)
+    monkeypatch.setattr(locks, "LONGEST_WAIT", 0)
     locked = []
 
     def try_the_lock(sql):

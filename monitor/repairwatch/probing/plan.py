@@ -10,7 +10,7 @@ from repairwatch.core.strategies import longest_block
 from repairwatch.detection.rates.power import detectable_rate
 from repairwatch.detection.rates.rise import MIN_BLOCK_TICKETS, WINDOWS
 from repairwatch.detection.tally import Tally
-from repairwatch.probing.quota.allowance import Cost, billed_text, call_tokens, share_of_day, ticket_tokens
+from repairwatch.probing.quota.allowance import DAY, Cost, billed_text, call_tokens, share_of_day, ticket_tokens
 from repairwatch.probing.quota.ledger import MINUTE
 from repairwatch.probing.quota.prices import MONTH_DAYS, Usage, worst_call, worst_ticket
 from repairwatch.probing.schedule import runs_a_day
@@ -69,17 +69,16 @@ def make_plan(target: Target, sharing: int, suite: Suite, recent: Tally) -> Plan
     worst_price = sum(worst_prices) / len(prompts)
 
     def ceilings(cost: Cost, price: float) -> dict[str, float]:
-        minutes = 86400 / MINUTE / sharing
+        minutes = DAY / MINUTE / sharing
         # The day's last ticket starts only if its worst case fits.
-        day = (1 - share_of_day(target, worst)) / sharing / (share_of_day(target, cost) or math.inf) + 1
-        is_calls = share_of_day(target, Cost(cost.requests, 0)) >= share_of_day(target, cost)
+        each = share_of_day(target, cost)
+        day = int((1 - share_of_day(target, worst)) / sharing / each + 1 + 1e-9) if each else math.inf
+        daily_limit = "requests_per_day" if share_of_day(target, Cost(cost.requests, 0)) >= each else "tokens_per_day"
         # The month's last ticket, too, starts only if its worst case fits.
         month = ((target.cost_per_month or math.inf) - max(worst_prices)) / price + 1 if price else math.inf
         return {
             "schedule": runs * min(len(prompts), target.tickets_per_run or len(prompts)),
-            "requests_per_day" if is_calls else "tokens_per_day": int(day + 1e-9)
-            if share_of_day(target, cost)
-            else math.inf,
+            daily_limit: day,
             "requests_per_minute": minutes * (target.requests_per_minute or math.inf) / cost.requests,
             "tokens_per_minute": minutes * (target.tokens_per_minute or math.inf) / (cost.requests * admitted),
             "cost_per_month": month / MONTH_DAYS,

@@ -79,8 +79,7 @@ class Runner:
         self.fault: str | None = None  # why its schedule is not being kept
         self.status = partial(statuses.of, target)
         self._statuses, self._store, self._clock = statuses, statuses.store, statuses.clock
-        self.notifier = statuses.notifier(target)
-        self.recorder = Recorder(self._store, target, suite, self.notifier, emit)
+        self.recorder = Recorder(self._store, target, suite, statuses.notifier(target), emit)
         self.sender = self.sender_for(target)
         self.sender.check_suite_fits()
         self.parts = setup_of(target, suite, self._config.folder)

@@ -11,7 +11,7 @@ from cronsim import CronSim
 
 from repairwatch.config.model import Target
 from repairwatch.core.words import parse_span
-from repairwatch.probing.quota.allowance import DAY, Cost, day_around, has_daily_limit, share_of_day
+from repairwatch.probing.quota.allowance import DAY, Cost, assumed_ticket, day_around, has_daily_limit, share_of_day
 
 DEFAULT_INTERVAL = "1h"
 # A clock that is corrected by less than this does not repeat a turn.
@@ -66,7 +66,7 @@ def stale_after(target: Target, sharing: int) -> float:
     """How long a healthy target can go without a reply: two of its gaps, and the time a call may take."""
     gap = longest_gap(target)
     if has_daily_limit(target):
-        a_ticket = share_of_day(target, Cost(3, 3 * (1000 + target.max_tokens)))
+        a_ticket = share_of_day(target, assumed_ticket(target))
         gap = max(gap, min(1, 2 * a_ticket * sharing) * DAY)
     return 2 * gap + 3 * target.timeout + 120
 

@@ -31,24 +31,21 @@ class Statuses:
         self.sharing = sharers([*config.targets, *others])
 
     def notifier(self, target: Target) -> Notifier:
-        return Notifier(self.store, partial(self.of, target), has_webhook=self.config.webhook is not None)
+        return Notifier(self.store, partial(self.of, target), lambda: self.config.webhook is not None)
 
     def of(self, target: Target, known: KnownStates | None = None) -> TargetStatus:
         store, name, now = self.store, target.name, self.clock.now()
-        ledger, setup_change, state = (
-            Ledger(store, target, self.clock),
-            store.setups.last_change(name),
-            store.targets.state(name, known),
-        )
+        setup_change, state = store.setups.last_change(name), store.targets.state(name, known)
+        ledger, sharing = Ledger(store, target, self.clock), self.sharing.get(name, 1)
         pacer = Pacer(money := MoneyLedger(store, target, self.clock), target)
         money_wait = pacer.wait(now)
         is_due = target.is_probed and not target.paused
         last_reply = store.runs.last_unreviewed_reply(name) or state.last_reply
         fresh_until = since = last_reply or (setup_change.at if setup_change else None)
         if since is not None:  # a time in the future was read off a wrong clock, and proves nothing
-            allowed = stale_after(target, self.sharing.get(name, 1))
+            allowed = stale_after(target, sharing)
             excused = pacer.excused_until(now, money_wait)
-            resumed = min(store.targets.taken_up(name) or 0, now)  # it may have been paused until then
+            resumed = min(store.targets.scheduled_since(name) or 0, now)  # it may have been paused until then
             fresh_until = max(since, excused, resumed) + allowed if since <= now + CLOCK_SLACK else now - 1
         return TargetStatus(
             now=now,
@@ -69,19 +66,19 @@ class Statuses:
             baseline=store.setups.get(setup_change.setup).baseline if setup_change else Baseline(),
             allowances=tuple(_allowances(ledger, target)),
             backlog=store.outbox.backlog(name) if self.config.webhook else Backlog(),
-            tickets_a_day=_tickets_a_day(target, self.sharing.get(name, 1), state),
-            first_run_overdue=None if setup_change or not is_due else self._first_run_overdue(target, now),
+            tickets_a_day=_tickets_a_day(target, sharing, state),
+            first_run_overdue=None if setup_change or not is_due else self._first_run_overdue(target, sharing, now),
             is_removed=name not in self.sharing,
             is_probed=target.is_probed,
             traffic=store.traffic.recent(name, now),
         )
 
-    def _first_run_overdue(self, target: Target, now: float) -> float | None:
+    def _first_run_overdue(self, target: Target, sharing: int, now: float) -> float | None:
         """A runner that has taken it up gets as long for the first run as for any other."""
-        taken_up = self.store.targets.taken_up(target.name)
+        scheduled = self.store.targets.scheduled_since(target.name)
         written = self.config.file.stat().st_mtime if self.config.file and self.config.file.exists() else now
-        due = next_start(target, None, taken_up or min(written, now))
-        return due if now >= due + (stale_after(target, self.sharing.get(target.name, 1)) if taken_up else 0) else None
+        due = next_start(target, None, scheduled or min(written, now))
+        return due if now >= due + (stale_after(target, sharing) if scheduled else 0) else None
 
 
 def _tickets_a_day(target: Target, sharing: int, state: TargetState) -> float:

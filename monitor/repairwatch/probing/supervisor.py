@@ -16,7 +16,7 @@ from repairwatch.store.store import Store
 HEARTBEAT = 1.0
 # Whoever took the store away may be about to put another in its place.
 HEARTBEATS_BEFORE_REOPENING = 10
-SILENCE_THAT_MEANS_STUCK = 120.0
+STUCK_AFTER = 120.0
 
 
 class Supervisor:
@@ -39,7 +39,7 @@ class Supervisor:
 
     def problem(self) -> str | None:
         """Why the scheduler is not doing its job; None if it is. Safe to call from another thread."""
-        if self._steady_time() - self._heartbeat > SILENCE_THAT_MEANS_STUCK:
+        if self._steady_time() - self._heartbeat > STUCK_AFTER:
             return "the scheduler is stuck"
         if self._database.is_displaced():
             return "the store in state_dir has been deleted, moved or replaced; probing waits until it is open again"

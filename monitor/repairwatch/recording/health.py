@@ -8,13 +8,15 @@ from repairwatch.core.clock import Clock
 from repairwatch.detection.signals import Drift
 from repairwatch.problems.monitor import MonitorKind, MonitorProblem
 from repairwatch.problems.notifications import Notification
+from repairwatch.store.codec import dumps, loads
 from repairwatch.store.store import Store
 from repairwatch.store.tables.outbox import OutboxEntry
 
 # A backend is told of only once it has failed for this long, so that its restart wakes nobody.
-PATIENCE = 60.0
+BACKEND_GRACE = 60.0
 # Sentry may get no further event for weeks, so a failure that has not come again is forgotten.
 FORGOTTEN_AFTER = 86400.0
+_NOTE = "monitor problems"
 _BACKENDS = (MonitorKind.COLLECTOR_FAILING, MonitorKind.SENTRY_FAILING)
 
 
@@ -35,16 +37,17 @@ class OwnHealth:
 
     def problems(self, store: Store, *, has_webhook: bool) -> list[MonitorProblem]:
         """The worst first. What this process knows outweighs what is stored."""
-        found = {each.kind: each for each in store.health.problems(has_webhook=has_webhook)} | self._current()
+        found: dict[MonitorKind, MonitorProblem | None] = {each.kind: each for each in _stored(store)}
+        found |= {MonitorKind.WEBHOOK_FAILING: store.outbox.problem() if has_webhook else None} | self._current()
         return [problem for kind in MonitorKind if (problem := found.get(kind))]
 
     def save(self, store: Store, *, has_webhook: bool) -> list[Notification]:
         """Returns what it has queued."""
-        if self._next(stored := store.health.stored())[0] == stored:
+        if self._next(stored := _stored(store))[0] == stored:
             return []
         with store.transaction():
-            problems, messages = self._next(store.health.stored())
-            store.health.save(problems)
+            problems, messages = self._next(_stored(store))
+            store.database.set_note(_NOTE, "\n".join(map(dumps, problems)))
             for message in messages if has_webhook else ():
                 store.outbox.add(self._entry(message))
         return messages
@@ -68,7 +71,7 @@ class OwnHealth:
             before = problems.pop(kind, None)
             if found and kind is not MonitorKind.STORE_FAILING:
                 found = replace(found, since=before.since, is_told=before.is_told) if before else found
-                if not found.is_told and (kind not in _BACKENDS or self._reported[kind] - found.since >= PATIENCE):
+                if not found.is_told and (kind not in _BACKENDS or self._reported[kind] - found.since >= BACKEND_GRACE):
                     messages.append(_message(found := replace(found, is_told=True), is_open=True))
                 problems[kind] = found
             elif before and before.is_told:
@@ -77,6 +80,10 @@ class OwnHealth:
 
     def _entry(self, message: Notification) -> OutboxEntry:
         return OutboxEntry(uuid.uuid4().hex, "", self._clock.now(), message)
+
+
+def _stored(store: Store) -> list[MonitorProblem]:
+    return [loads(MonitorProblem, line) for line in (store.database.note(_NOTE) or "").split("\n") if line]
 
 
 def _message(problem: MonitorProblem, *, is_open: bool) -> Notification:

@@ -14,12 +14,12 @@ from repairwatch.store.tables.outbox import OutboxEntry
 
 
 class Notifier:
-    """`status` gives the target's status as the store has it at that moment."""
+    """`status` reads the target's status from the store, and `has_webhook` asks the config that is in force."""
 
-    def __init__(self, store: Store, status: Callable[[], TargetStatus], *, has_webhook: bool) -> None:
+    def __init__(self, store: Store, status: Callable[[], TargetStatus], has_webhook: Callable[[], bool]) -> None:
         self._store = store
         self._status = status
-        self.has_webhook = has_webhook
+        self._has_webhook = has_webhook
 
     def has_news(self) -> bool:
         """Only reads, so it can be asked often."""
@@ -40,12 +40,12 @@ class Notifier:
                 return NotificationsQueued(status.name, ())
             messages = tuple(notifications(told, status, before := before or status.state, incidents))
             now = {topic: replace(each, after_run=before.last_run) for topic, each in now.items()}
-            outbox.set_told(status.name, now, by_webhook=self.has_webhook)
-            for is_open in (False, True) if self.has_webhook else ():
+            outbox.set_told(status.name, now, by_webhook=self._has_webhook())
+            for is_open in (False, True) if self._has_webhook() else ():
                 if alike := [message for message in messages if message.is_open is is_open]:
                     entry = OutboxEntry(uuid.uuid4().hex, status.name, status.now, grouped(alike))
                     outbox.add(entry, is_held=is_mid_run)
         return NotificationsQueued(status.name, messages)
 
     def _told(self, target: str) -> dict[str, Notified]:
-        return self._store.outbox.told(target, by_webhook=self.has_webhook)
+        return self._store.outbox.told(target, by_webhook=self._has_webhook())

@@ -17,8 +17,7 @@ from repairwatch.core.words import count, encodable, moment
 from repairwatch.detection.incidents import Kind
 from repairwatch.documents.files import AnswersDocument
 from repairwatch.service.archive import Archive
-from repairwatch.service.files import refuse_own_files
-from repairwatch.service.starter.traffic.sample import write_private
+from repairwatch.service.files import check_tickets_output, write_private
 from repairwatch.store.tables.filters import ResultFilter
 from repairwatch.suite.load import Suite, columns_of, load_suite
 from repairwatch.suite.readers.layout import ColumnLayout
@@ -38,8 +37,7 @@ def write_answers(archive: Archive, name: str | None, output: Path, *, force: bo
     files = archive.config.suite_of(target)
     if output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise InputError(f"{output}: the answers are written as JSON Lines; choose a name that ends in .jsonl")
-    if not (files.tickets and output.resolve() == files.tickets.resolve()):  # with --force, those may be replaced
-        refuse_own_files(output, archive.config)
+    check_tickets_output(output, archive.config, files.tickets)
     suite, notes = load_suite(files), list[str]()
     records, model = _stored_records(archive, target, suite, notes)
     free_text = free_text_paths(suite, (record for each in records for record in each))

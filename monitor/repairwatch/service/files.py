@@ -1,15 +1,17 @@
 """Writes the files that a person asks for."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from repairwatch.config.bundled import bundled
 from repairwatch.config.model import Config
 from repairwatch.core.errors import InputError
+from repairwatch.core.words import encodable
 from repairwatch.store.files import files_of_store
 
 
@@ -20,6 +22,12 @@ def refuse_own_files(path: Path | None, config: Config) -> None:
     for what, own in _own_files(config):
         if os.path.realpath(path) == os.path.realpath(own) or (path.exists() and own.exists() and path.samefile(own)):
             raise InputError(f"{path}: this is {what} ({own}), which no output may replace; choose another name")
+
+
+def check_tickets_output(path: Path, config: Config, tickets: Path | None) -> None:
+    """Refuses our own files as `refuse_own_files` does, except the suite's `tickets`, which --force may replace."""
+    if not (tickets and path.resolve() == tickets.resolve()):
+        refuse_own_files(path, config)
 
 
 def check_outputs(outputs: Mapping[str, Path | None], config: Config, read: Path | None) -> None:
@@ -65,3 +73,24 @@ def writing(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
     finally:
         if not is_special and draft.parent.is_dir():
             draft.unlink(missing_ok=True)
+
+
+def write_private(texts: Mapping[Path, str], force: bool) -> None:
+    """Writes files that only their owner can read. Without `force`, none is written if any exists."""
+    if not force and (taken := next(filter(os.path.isfile, texts), None)):
+        raise InputError(f"{taken} exists already; move it, or replace it with --force")
+    before = os.umask(0o077)
+    try:
+        for path, text in texts.items():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"{path.parent}: cannot be made: {error.strerror}") from None
+            with writing(path) as file:
+                file.write(text)
+    finally:
+        os.umask(before)
+
+
+def pretty_json(value: Any) -> str:
+    return encodable(json.dumps(value, indent=2, ensure_ascii=False)) + "\n"

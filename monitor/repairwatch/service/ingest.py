@@ -67,8 +67,7 @@ def ingest(
         while store.texts.prune(config.retention, clock.now()):
             pass
         found = [statuses.of(target) for target in targets]
-    if config.webhook:
-        deliver(config)
+    deliver(config)
     documents = [
         IngestedTarget(
             name=status.name,

@@ -105,8 +105,6 @@ class Monitor:
             del self.runners[name]
         for name in runners if list(runners) != list(self.runners) else ():  # `/extract` defaults to the first
             self.runners[name] = self.runners.pop(name)
-        for runner in runners.values():
-            runner.notifier.has_webhook = config.webhook is not None
         self.start()
 
     def _as_listed(self, config: Config) -> Config:
@@ -125,9 +123,9 @@ class Monitor:
         with self.store.transaction():
             for target in self.targets:
                 if target.paused:
-                    self.store.targets.put_down(target.name)
+                    self.store.targets.mark_paused(target.name)
                 else:
-                    self.store.targets.take_up(target.name, self.clock.now())
+                    self.store.targets.mark_scheduled(target.name, self.clock.now())
         self.telemetry.clear_unused()
         if self.telemetry.outbox_sender:
             self.telemetry.outbox_sender.start()
@@ -158,19 +156,19 @@ class Monitor:
     def _check_health(self) -> None:
         self.health.report(MonitorKind.STORE_FAILING, self._store_fault())
         if sender := self.telemetry.outbox_sender:
-            self.health.tell_without_store(sender.send_aside)
+            self.health.tell_without_store(sender.send_directly)
         self._save_health()
 
     def _store_fault(self) -> str | None:
         """Between runs nothing else is written, so a full disk would go unseen without a write of our own."""
-        faulty = [runner.fault for runner in self.runners.values() if runner.fault == STORE_FAULT]
-        if faulty or self.store.database.is_displaced() or time.monotonic() >= self._next_test_write:
+        has_failed = any(runner.fault == STORE_FAULT for runner in self.runners.values())
+        if has_failed or self.store.database.is_displaced() or time.monotonic() >= self._next_test_write:
             try:
                 self.store.database.set_note("last watched", iso(self.clock.now()))
             except StoreError as error:
                 return str(error)
-            self._next_test_write = time.monotonic() + (0 if faulty else TEST_WRITE_EVERY)
-        return "the latest run could not be saved" if faulty else None
+            self._next_test_write = time.monotonic() + (0 if has_failed else TEST_WRITE_EVERY)
+        return "the latest run could not be saved" if has_failed else None
 
     def _emit(self, news: Event) -> None:
         if isinstance(news, TicketResult) and news.source is Source.EXTRACT:

@@ -91,12 +91,12 @@ class Receiver:
         return answer
 
     def hold(self) -> None:
-        """Returns when all that was acknowledged has been recorded. Further exports wait until `go_on`."""
+        """Returns when all that was acknowledged has been recorded. Further exports wait until `resume`."""
         self._turn.acquire()
         if self._worker:
             self._exchange(Order.FLUSH)
 
-    def go_on(self, config: Config, names: Sequence[str]) -> None:
+    def resume(self, config: Config, names: Sequence[str]) -> None:
         self._setup = WorkerSetup(config, names)
         self._turn.release()
 
@@ -114,10 +114,10 @@ class Receiver:
                 self._ask(Order.WAIT if self._is_store_displaced() else Order.SETTLE)
                 due = time.monotonic() + SETTLE_EVERY
             with suppress(queue.Empty):
-                if (job := self._jobs.get(timeout=max(0, due - time.monotonic()))) and job[
-                    1
-                ].set_running_or_notify_cancel():
-                    job[1].set_result(_NO_WORKER if self.fault else self._ask(job[0]))
+                if job := self._jobs.get(timeout=max(0, due - time.monotonic())):
+                    export, answer = job
+                    if answer.set_running_or_notify_cancel():
+                        answer.set_result(_NO_WORKER if self.fault else self._ask(export))
         if self._worker:
             self._ask(Order.STOP)
         self._end_worker()

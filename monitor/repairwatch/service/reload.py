@@ -114,7 +114,7 @@ class Reloader:
         is_traffic_touched = _traffic_of(*before[:3]) != _traffic_of(config, targets, suites) or keys != self._keys
         try:
             if is_traffic_touched:
-                await _to_the_end(monitor.receiver.hold)
+                await _finish_in_thread(monitor.receiver.hold)
             monitor.follow(config, targets, suites, runners)
         except (InputError, StoreError):
             with suppress(InputError, StoreError):
@@ -122,7 +122,7 @@ class Reloader:
             raise
         finally:
             if is_traffic_touched:
-                monitor.receiver.go_on(monitor.config, monitor.listeners)
+                monitor.receiver.resume(monitor.config, monitor.listeners)
             self._on_reload()
         self._keys = keys
         changed = [name for name, runner in runners.items() if before[3].get(name) is not runner]
@@ -145,7 +145,7 @@ class Reloader:
         return runner
 
 
-async def _to_the_end(work: Callable[[], None]) -> None:
+async def _finish_in_thread(work: Callable[[], None]) -> None:
     """Runs it in a thread, and lets it finish even if we are cancelled."""
     task = asyncio.ensure_future(asyncio.to_thread(work))
     try:

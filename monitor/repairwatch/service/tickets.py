@@ -3,19 +3,18 @@
 from pathlib import Path
 
 from repairwatch.config.model import Target
-from repairwatch.config.suite_files import SuiteFiles
 from repairwatch.core.errors import InputError
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.documents.files import TicketsDocument
 from repairwatch.service.archive import Archive
-from repairwatch.service.files import refuse_own_files
+from repairwatch.service.files import check_tickets_output, write_private
 from repairwatch.service.starter.traffic.masking import reminder
 from repairwatch.service.starter.traffic.prompts import messages_of
-from repairwatch.service.starter.traffic.sample import Input, as_lines, tickets_of, varied, write_private
+from repairwatch.service.starter.traffic.sample import Input, as_lines, tickets_of, varied
 from repairwatch.service.starter.traffic.templates import SeenRequest, values_in
+from repairwatch.service.suites import template_of_suite
 from repairwatch.store.tables.samples import Sample
-from repairwatch.suite.load import load_suite
-from repairwatch.suite.messages import Template, read_template
+from repairwatch.suite.messages import Template
 
 
 def write_traffic_tickets(
@@ -24,14 +23,13 @@ def write_traffic_tickets(
     """Each ticket holds what fills the suite's placeholders, so that a probe sends what production sent."""
     target = _chosen(archive, name)
     files = archive.config.suite_of(target)
-    if not (files.tickets and output.resolve() == files.tickets.resolve()):  # with --force, those may be replaced
-        refuse_own_files(output, archive.config)
+    check_tickets_output(output, archive.config, files.tickets)
     inputs = [
         Input(SeenRequest(messages_of(asked), asked.started), first.cause if first.reply else None)
         for item, asked in _samples(archive, target)
         for first in item.result.attempts[:1]
     ]
-    template, notes = _template(files), []
+    template, notes = template_of_suite(files), []
     fitting = [each for each in inputs if values_in(template, each.example)]
     if not (fitting or template.fields):
         template, fitting = Template.of_task("{text}"), inputs
@@ -64,12 +62,6 @@ def _samples(archive: Archive, target: Target) -> list[Sample]:
             "instrumentation's capture of content on, or read a file with `repairwatch ingest`"
         )
     return found
-
-
-def _template(files: SuiteFiles) -> Template:
-    """The suite's own tickets are not read, since they may be the file that is yet to be written."""
-    without = files.model_copy(update={"tickets": None})
-    return read_template(files.messages) if files.messages else load_suite(without).template
 
 
 def _chosen(archive: Archive, name: str | None) -> Target:

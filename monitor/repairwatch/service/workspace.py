@@ -39,10 +39,8 @@ def select(
         if own:
             overridden.add(name)
         target = own.model_copy(update={"model": model}) if own and own.preset == name else preset_target(name, model)
-        targets, ad_hoc = (
-            [*(t for t in config.targets if t.name != name), target],
-            config.ad_hoc | (set() if own else {name}),
-        )
+        targets = [*(each for each in config.targets if each.name != name), target]
+        ad_hoc = config.ad_hoc if own else config.ad_hoc | {name}
         config = config.model_copy(update={"targets": targets, "ad_hoc": ad_hoc})
     targets = pick(config, [*(names or ()), *(preset_names or ())])
     if not targets and not Store.exists(config.state_dir):  # else the last one has been removed, which is to be told

@@ -18,8 +18,9 @@ from repairwatch.store.files import FILE_NAME, make_private
 from repairwatch.store.locks import write_lock
 from repairwatch.store.migrations import FORMAT, MIGRATIONS
 
+# This is higher than any row's number.
+END = 2**62
 _READERS_WAIT_MS = 200
-DISPLACED = "the store has been deleted, moved or replaced"
 _ADVICE = {
     "SQLITE_FULL": "the disk is full; free some space",
     "SQLITE_IOERR": "the disk is full or failing; free some space or check it",
@@ -110,8 +111,7 @@ class Database:
 
     def note(self, name: str) -> str | None:
         """A single value about the store as a whole."""
-        row = self.one("SELECT value FROM notes WHERE name = ?", name)
-        return row[0] if row else None
+        return self.value("SELECT value FROM notes WHERE name = ?", name)
 
     def set_note(self, name: str, value: str) -> None:
         self.insert("notes", or_replace=True, name=name, value=value)
@@ -124,6 +124,10 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from None
         return rows[0] if rows else None
+
+    def value(self, sql: str, *values: Any) -> Any | None:
+        """Returns the first column of the first row, or None if there is no row."""
+        return row[0] if (row := self.one(sql, *values)) else None
 
     def named(self, sql: str, values: Mapping[str, Any]) -> list[Any]:
         """All the rows of a query that has named parameters."""
@@ -156,7 +160,7 @@ class Database:
 
     def _writing(self) -> AbstractContextManager[None]:
         if not self._is_in_transaction() and self.is_displaced():
-            raise StoreError(f"{self.path}: {DISPLACED} while it was open")
+            raise StoreError(f"{self.path}: the store was deleted, moved or replaced while it was open")
         return self._lock()
 
     def _lock(self) -> AbstractContextManager[None]:

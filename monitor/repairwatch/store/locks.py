@@ -10,7 +10,7 @@ from pathlib import Path
 from repairwatch.core.errors import StoreError
 from repairwatch.core.scoring import short_hash
 
-PATIENCE = 30.0
+LONGEST_WAIT = 30.0
 POLL = 0.001
 
 
@@ -68,10 +68,10 @@ def write_lock(path: str) -> Iterator[None]:
     except OSError as error:
         raise StoreError(f"{path}: the store is not writable: {error.strerror}; fix that, or set state_dir") from None
     try:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + LONGEST_WAIT
         while not try_lock(descriptor, path):
             if time.monotonic() > deadline:
-                raise StoreError(f"{path}: another process has held the store locked for {PATIENCE:g} s")
+                raise StoreError(f"{path}: another process has held the store locked for {LONGEST_WAIT:g} s")
             time.sleep(POLL)
         try:
             yield

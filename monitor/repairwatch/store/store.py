@@ -6,9 +6,9 @@ from typing import Self
 from repairwatch.store.database import Database
 from repairwatch.store.files import FILE_NAME
 from repairwatch.store.locks import TargetLock
+from repairwatch.store.retention import Texts
 from repairwatch.store.tables.accounts import Account
 from repairwatch.store.tables.changes import StoredChanges
-from repairwatch.store.tables.health import Health
 from repairwatch.store.tables.incidents import Incidents
 from repairwatch.store.tables.months import Months
 from repairwatch.store.tables.outbox import Outbox
@@ -18,7 +18,6 @@ from repairwatch.store.tables.samples import Samples
 from repairwatch.store.tables.sentry_quota import SentryQuota
 from repairwatch.store.tables.setups import Setups
 from repairwatch.store.tables.targets import Targets
-from repairwatch.store.tables.texts import Texts
 from repairwatch.store.tables.tickets import Tickets
 from repairwatch.store.tables.traffic import Traffic
 from repairwatch.store.tables.wordings import Wordings
@@ -41,7 +40,6 @@ class Store:
         self.tickets = Tickets(self.database)
         self.traffic = Traffic(self.database)
         self.outbox = Outbox(self.database)
-        self.health = Health(self.database, self.outbox)
         self.sentry_quota = SentryQuota(self.database)
 
     @staticmethod

@@ -67,7 +67,7 @@ class Telemetry:
         elif not self.outbox_sender:
             self.outbox_sender = OutboxSender(config, partial(self._failed, "webhook"))
         elif (config.webhook, config.public_url) != (self._config.webhook, self._config.public_url):
-            self.outbox_sender.send_by(WebhookClient(config))
+            self.outbox_sender.set_webhook(WebhookClient(config))
         if self._sentry:
             self._sentry.link = config.link
         self._config: Config = config
@@ -114,9 +114,9 @@ class Telemetry:
 
     def close(self) -> None:
         """Neither SDK keeps to the timeout it is given, so they flush in threads that can be left behind."""
-        flushes = {name: backend.flush for name, backend in self._backends.items()}
         threads = [
-            threading.Thread(target=self._guarded, args=pair, name=pair[0], daemon=True) for pair in flushes.items()
+            threading.Thread(target=self._guarded, args=(name, backend.flush), name=name, daemon=True)
+            for name, backend in self._backends.items()
         ]
         for thread in threads:
             thread.start()

@@ -47,12 +47,12 @@ class OutboxSender:
     def wake(self) -> None:
         self._wake.set()
 
-    def send_by(self, webhook: WebhookClient) -> None:
+    def set_webhook(self, webhook: WebhookClient) -> None:
         """What waits is tried at once, since the edit may have mended it."""
         self.webhook, self._not_before, self._asked_until = webhook, 0, 0
         self._wake.set()
 
-    def send_aside(self, entry: OutboxEntry) -> None:
+    def send_directly(self, entry: OutboxEntry) -> None:
         """One try, without the outbox."""
         threading.Thread(target=self.webhook.send, args=(entry,), daemon=True).start()
 
@@ -106,10 +106,8 @@ class OutboxSender:
             self._worth_waiting_until = time.monotonic() + (TIMEOUT + 1 if entry.tries else FIRST_TRY_WAIT)
             outbox.count_try(entry, "no answer yet")
             failure = self.webhook.send(entry)
-            self._next_post, self._worth_waiting_until = (
-                time.monotonic() + self.webhook.pace,
-                time.monotonic() + FIRST_TRY_WAIT,
-            )
+            self._next_post = time.monotonic() + self.webhook.pace
+            self._worth_waiting_until = time.monotonic() + FIRST_TRY_WAIT
             if failure is None:
                 outbox.remove(entry)
                 return _SendOutcome.SENT

@@ -22,6 +22,7 @@ MAX_CHARACTERS_PER_TOKEN = 10
 MAX_HIDDEN_TOKENS = 4000
 # Usage this many times the plausible says nothing about the call, not even that it was costly.
 ABSURD = 10
+ASSUMED_PROMPT_TOKENS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,11 @@ def call_tokens(target: Target, prompt: str) -> int:
 def ticket_tokens(target: Target, prompt: str, longest_block: int) -> int:
     """The same for a ticket that needs every attempt."""
     return MAX_ATTEMPTS * call_tokens(target, prompt) + (MAX_ATTEMPTS - 1) * (longest_block // 3)
+
+
+def assumed_ticket(target: Target) -> Cost:
+    """Returns a ticket's worst case for a caller that has no suite at hand."""
+    return Cost(MAX_ATTEMPTS, MAX_ATTEMPTS * (ASSUMED_PROMPT_TOKENS + target.max_tokens))
 
 
 def believed_tokens(target: Target, prompt: str, reply: Reply) -> int | None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from repairwatch.config.model import Target
 from repairwatch.core.clock import Clock
 from repairwatch.core.result import MAX_ATTEMPTS, Reply, Unavailable, UnavailableCause
-from repairwatch.detection.state import Pause as Pause
+from repairwatch.detection.state import Pause
 from repairwatch.probing.quota.allowance import (
     DAY,
     EXTRACT_SHARE,
     Cost,
     account_of,
+    assumed_ticket,
     believed_tokens,
     day_around,
     has_daily_limit,
@@ -26,8 +27,6 @@ from repairwatch.store.store import Store
 MINUTE = 61.0
 # How long to stay away after `quota_exhausted` when the allowance has no fixed reset.
 ROLLING_PAUSE = 3600.0
-# For a reader that has no suite at hand.
-ASSUMED_PROMPT_TOKENS = 1000
 
 
 class AllowanceGone(Exception):
@@ -159,7 +158,7 @@ class Ledger:
         if not has_daily_limit(target):
             return None
         # No ticket is larger than the day, or it would have been refused at the start.
-        tokens = min(MAX_ATTEMPTS * (ASSUMED_PROMPT_TOKENS + target.max_tokens), target.tokens_per_day)
+        tokens = min(assumed_ticket(target).tokens, target.tokens_per_day)
         if self._fits(MAX_ATTEMPTS, tokens):
             return None
         if target.quota_reset != "rolling":

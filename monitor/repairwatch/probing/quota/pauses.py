@@ -45,9 +45,8 @@ class Pauses:
             return False
         name, variables, digest = json.loads(row.key_tag)
         # Targets on a named account may each have a key of their own, and still share its pauses.
-        return (
-            name == self._target.name or (variables == self._variables and not self._target.api_key_file)
-        ) and digest not in (None, self._digest)
+        is_same_place = name == self._target.name or (variables == self._variables and not self._target.api_key_file)
+        return is_same_place and digest not in (None, self._digest)
 
     @cached_property
     def _variables(self) -> list[str]:

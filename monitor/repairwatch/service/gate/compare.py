@@ -19,6 +19,7 @@ from repairwatch.detection.tally import Tally
 from repairwatch.documents.compare import AgainstFirst, CompareDocument, PairedDifference, SideDocument
 from repairwatch.documents.figures import figures
 from repairwatch.probing.dispatch import Dispatch, Stop
+from repairwatch.probing.quota.prices import Usage
 from repairwatch.probing.runner import Runner
 from repairwatch.service.gate.agreement import agreement
 from repairwatch.stats.paired import Stage, Totals, paired_mean, paired_rate, totals_despite_losses
@@ -199,4 +200,4 @@ def _tokens(_: Target, call: ObservedCall) -> int | None:
 def _price(target: Target, call: ObservedCall) -> float | None:
     if target.input_price is None or target.output_price is None or not _tokens(target, call):
         return None
-    return ((call.input_tokens or 0) * target.input_price + (call.output_tokens or 0) * target.output_price) / 1e6
+    return Usage(call.input_tokens or 0, call.output_tokens or 0).cost(target)

@@ -13,7 +13,7 @@ from repairwatch.store.tables.filters import ResultFilter
 from repairwatch.store.tables.traffic import HOUR
 
 _PRODUCTION = (Source.TRAFFIC, Source.EXTRACT)
-_STAGES = {ParseCause: Verdict.PARSE, ValidationCause: Verdict.VALIDATION, UnavailableCause: Verdict.UNAVAILABLE}
+STAGES = {ParseCause: Verdict.PARSE, ValidationCause: Verdict.VALIDATION, UnavailableCause: Verdict.UNAVAILABLE}
 
 
 def failures(archive: Archive, wanted: ResultFilter, examples: int) -> FailuresDocument:
@@ -49,7 +49,7 @@ def traffic_failures(archive: Archive, wanted: ResultFilter, examples: int) -> I
         advice = advise(cause, found[0].result.attempt_with(cause).answer if found else None)
         yield TrafficFailureGroup(
             target=name,
-            stage=_STAGES[type(cause)],
+            stage=STAGES[type(cause)],
             cause=cause,
             calls=number,
             last_seen=max(last_hour[cause] // HOUR * HOUR, found[0].finished) if found else last_hour[cause],

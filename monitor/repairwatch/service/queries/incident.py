@@ -19,9 +19,9 @@ from repairwatch.problems.status import TargetStatus
 from repairwatch.service.archive import Archive
 from repairwatch.service.queries.evidence import INCIDENTS_IN_VIEW
 from repairwatch.service.queries.timeline import Happening, happenings
+from repairwatch.service.suites import template_of_suite
 from repairwatch.store.tables.filters import FIRST_TRY, REPAIRED, ResultFilter
-from repairwatch.suite.load import Suite, load_suite
-from repairwatch.suite.messages import read_template
+from repairwatch.suite.load import Suite
 from repairwatch.suite.schemas import load_schema
 from repairwatch.traffic.requests import message_difference
 
@@ -201,9 +201,8 @@ def _message_difference(archive: Archive, name: str, own: Incident) -> list[str]
     if own.ended or "messages" not in own.traffic.differences or not (target := archive.config.find_target(name)):
         return []
     with suppress(InputError):
-        files = archive.config.suite_of(target).model_copy(update={"tickets": None})  # they may be many
-        template = read_template(files.messages) if files.messages else load_suite(files).template
-        suite = Suite(template, load_schema(files.schema_file, formats=files.formats), ())
+        files = archive.config.suite_of(target)
+        suite = Suite(template_of_suite(files), load_schema(files.schema_file, formats=files.formats), ())
         for sample in islice(archive.store.samples.of(name), _SAMPLES_TRIED):
             if sample.asked.messages and (lines := message_difference(sample.asked.messages, suite)):
                 return lines

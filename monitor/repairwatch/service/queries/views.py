@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from repairwatch.config.model import Target
 from repairwatch.core.advice import Advice, advise
-from repairwatch.core.result import CAUSES, Attempt, Cause, ParseCause, UnavailableCause, ValidationCause, Verdict
+from repairwatch.core.result import CAUSES, Attempt, Cause, Verdict
 from repairwatch.core.ticket import TicketResult
 from repairwatch.detection.detector import RECENT_RUNS
 from repairwatch.detection.incidents import Kind
@@ -15,7 +15,7 @@ from repairwatch.detection.tally import Tally
 from repairwatch.documents.failures import TrafficFailureGroup
 from repairwatch.problems.status import TargetStatus
 from repairwatch.service.archive import Archive
-from repairwatch.service.queries.failures import traffic_failures
+from repairwatch.service.queries.failures import STAGES, traffic_failures
 from repairwatch.service.queries.timeline import Happening, Timeline, happenings, timeline
 from repairwatch.store.tables.filters import ResultFilter
 
@@ -24,7 +24,6 @@ CHARTED_RUNS = 48
 FEW_TARGETS, WORST_IN_FULL = 6, 3
 ANY_PROBLEM, SILENCED = "any", "silenced"
 PROBLEM_CHOICES = (ANY_PROBLEM, *Kind, SILENCED, Drift.STABLE, Drift.LEARNING, Drift.NO_DATA)
-_STAGES = {Verdict.PARSE: ParseCause, Verdict.VALIDATION: ValidationCause, Verdict.UNAVAILABLE: UnavailableCause}
 
 
 @dataclass(frozen=True)
@@ -82,15 +81,6 @@ class TargetView:
     window: Tally
     traffic_failures: list[TrafficFailureGroup]
 
-    @property
-    def recent_start(self) -> float | None:
-        """When the first of the runs behind the recent figures began."""
-        wanted = self.status.state.recent.judged
-        for run in reversed(self.runs):
-            if (wanted := wanted - run.tally.judged) <= 0:
-                return run.started
-        return None
-
 
 class Views:
     def __init__(self, archive: Archive) -> None:
@@ -117,6 +107,7 @@ class Views:
     def target(self, target: Target, examples: int) -> TargetView:
         [status] = self.archive.statuses([target])
         runs = self._store.runs.latest(target.name, RECENT_RUNS)
+        recent = ResultFilter(target.name, since=status.traffic.since) if status.traffic else None
         return TargetView(
             target,
             status,
@@ -124,9 +115,7 @@ class Views:
             timeline(self.archive, target.name),
             happenings(self.archive, target.name),
             *self._groups(status, runs, examples),
-            list(traffic_failures(self.archive, ResultFilter(target.name, since=status.traffic.since), examples))
-            if status.traffic
-            else [],
+            list(traffic_failures(self.archive, recent, examples)) if recent else [],
         )
 
     def _groups(self, status: TargetStatus, runs: list[Run], examples: int) -> tuple[float | None, list[Group], Tally]:
@@ -145,33 +134,26 @@ class Views:
         usual = incident.rates.usual if incident else Tally.total(earlier)
         window, usual = window.fair, usual.fair
         groups, beside = [], self._store.results.later_causes(status.name, start or 0)
-        for stage in _STAGES:
+        for kind, stage in STAGES.items():
             # An outage must not thin out the rate of a model's failures.
             size, usual_size = (t.tickets if stage is Verdict.UNAVAILABLE else t.judged for t in (window, usual))
             counted = window.failures(stage)
-            for name in [
-                *counted,
-                *(each for each in beside if each not in counted and isinstance(CAUSES[each], _STAGES[stage])),
-            ]:
+            only_beside = [each for each in beside if each not in counted and isinstance(CAUSES[each], kind)]
+            for name in [*counted, *only_beside]:
                 cause, attempts = CAUSES[name], counted[name]
-                found = self._store.results.examples(
-                    ResultFilter(status.name, cause, since=start, has_trials=False), cause, 3 * examples
-                )
-                distinct = {item.ticket.id: item for item in reversed(found)}
-                latest = [item for item in found if distinct[item.ticket.id] is item][:examples]
-                shown = [(item, item.result.attempt_with(cause)) for item in latest]
+                shown = self._examples(status.name, cause, start, examples)
+                rate = 100 * attempts / max(size, 1)
                 usual_rate = 100 * usual.failures(stage)[name] / usual_size if usual_size else None
                 advice = advise(cause, shown[0][1].answer if shown else None)
-                groups.append(
-                    Group(
-                        stage,
-                        cause,
-                        attempts,
-                        100 * attempts / max(size, 1),
-                        usual_rate,
-                        advice,
-                        shown,
-                        beside.get(name, 0),
-                    )
-                )
+                groups.append(Group(stage, cause, attempts, rate, usual_rate, advice, shown, beside.get(name, 0)))
         return start, sorted(groups, key=lambda group: (group.usual_rate or 0) - group.rate), window
+
+    def _examples(
+        self, target: str, cause: Cause, since: float | None, size: int
+    ) -> list[tuple[TicketResult, Attempt]]:
+        """Returns the latest failures with this cause. For variety, no two have the same ticket id."""
+        latest: dict[str, TicketResult] = {}
+        wanted = ResultFilter(target, cause, since=since, has_trials=False)
+        for item in self._store.results.examples(wanted, cause, 3 * size):
+            latest.setdefault(item.ticket.id, item)
+        return [(item, item.result.attempt_with(cause)) for item in latest.values()][:size]

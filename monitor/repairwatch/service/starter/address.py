@@ -1,16 +1,29 @@
 """Makes the keys of a target that say where a captured request goes."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import unquote
 
 from repairwatch.adapters.protocols.protocol import Json
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.secrets.credentials import is_secret_name
+from repairwatch.config.load import unknown_preset
 from repairwatch.config.presets import presets
+from repairwatch.core.errors import InputError
 from repairwatch.core.words import one_line
 
 NO_MODEL = "default"
 _MODEL_IN_ADDRESS = re.compile(r"/models/([^/:]+):\w+$|/deployments/([^/]+)")  # Gemini's, and Azure's
+
+
+def preset_settings(given: Json) -> Mapping[str, Any]:
+    """Returns the settings of the preset that the command line names, if it names one."""
+    if "preset" not in given:
+        return {}
+    if given["preset"] not in presets():
+        raise InputError(unknown_preset(given["preset"]))
+    return presets()[given["preset"]].settings
 
 
 def address_keys(protocol: str, given: Json, address: str, model: object, notes: list[str]) -> Json:

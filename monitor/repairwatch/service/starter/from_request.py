@@ -1,6 +1,7 @@
 """Turns a request that production sent into a config, a messages file, a schema and first tickets."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -13,17 +14,15 @@ from repairwatch.adapters.chat import body_of, url_of
 from repairwatch.adapters.protocols.protocol import Capture, Json
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.requests import cautions, request_of
-from repairwatch.config.load import build_config, load_config, unknown_preset
-from repairwatch.config.presets import presets
+from repairwatch.config.load import build_config, load_config
 from repairwatch.core.clock import Clock
 from repairwatch.core.errors import InputError
 from repairwatch.core.reply.turns import read_turns
 from repairwatch.core.request import ChatMessage
 from repairwatch.core.schema.validator import Schema
-from repairwatch.core.words import encodable
 from repairwatch.documents.files import InitDocument
-from repairwatch.service.files import writing
-from repairwatch.service.starter.address import address_keys
+from repairwatch.service.files import pretty_json, writing
+from repairwatch.service.starter.address import address_keys, preset_settings
 from repairwatch.service.starter.comparison import differences
 from repairwatch.service.starter.fields import remaining_fields, without_secrets
 from repairwatch.service.starter.output import output_of
@@ -53,12 +52,11 @@ class Draft(NamedTuple):
 
 def write_from_request(path: Path, source: Path, given: Json, force: bool) -> InitDocument:
     """`given` holds the target's keys from the command line. Nothing is written unless all can be."""
-    if "preset" in given and given["preset"] not in presets():
-        raise InputError(unknown_preset(given["preset"]))
+    preset = preset_settings(given)
     requests = read_requests(source)
     notes: list[str] = []
     try:
-        draft = _draft(requests, given, notes, Clock().now())
+        draft = _draft(requests, given, preset, notes, Clock().now())
         texts = _texts(draft, path)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -80,8 +78,7 @@ def write_from_request(path: Path, source: Path, given: Json, force: bool) -> In
     return InitDocument(config=str(path), targets=[NAME], files=list(map(str, texts)), notes=notes, differences=found)
 
 
-def _draft(requests: list[Captured], given: Json, notes: list[str], now: float) -> Draft:
-    preset = presets()[given["preset"]].settings if "preset" in given else {}
+def _draft(requests: list[Captured], given: Json, preset: Mapping[str, Any], notes: list[str], now: float) -> Draft:
     address = given.get("base_url", preset.get("base_url", "")).partition("?")[0]
     if requests[0].url and not protocol_named_by(address):
         address = requests[0].url.partition("?")[0]
@@ -169,8 +166,8 @@ def _texts(draft: Draft, path: Path) -> dict[Path, str]:
         {"id": f"captured-{n}" if n > 1 else "captured", "text": text} for n, text in enumerate(draft.tickets, 1)
     )
     return {
-        path.parent / SUITE["messages"]: _pretty([turn.as_json() for turn in draft.turns]),
-        path.parent / SUITE["schema"]: _pretty(draft.schema),
+        path.parent / SUITE["messages"]: pretty_json([turn.as_json() for turn in draft.turns]),
+        path.parent / SUITE["schema"]: pretty_json(draft.schema),
         path.parent / SUITE["tickets"]: "".join(json.dumps(ticket) + "\n" for ticket in tickets),
         path: _TOP + config.encode(errors="replace").decode(),  # TOML has no escape for a lone surrogate
     }
@@ -191,7 +188,3 @@ def _compare_written(path: Path, draft: Draft, notes: list[str]) -> list[str]:
     if protocol_named_by(draft.address) and not unquote(url).endswith(unquote(draft.address).rstrip("/")):
         found.insert(0, f"address: production posts to {draft.address}; we post to {url}")
     return found
-
-
-def _pretty(value: Any) -> str:
-    return encodable(json.dumps(value, indent=2, ensure_ascii=False)) + "\n"

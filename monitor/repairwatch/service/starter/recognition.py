@@ -48,7 +48,7 @@ SIGNS = {
 }
 _SURE = 3
 # Each API that we do not speak, with a pattern for its address, and the fields that give its body away.
-_UNSPOKEN = {
+_UNSUPPORTED = {
     "Bedrock's Converse API": (
         r"/converse(-stream)?$",
         "inferenceConfig additionalModelRequestFields toolConfig.tools outputConfig modelId",
@@ -68,7 +68,7 @@ _UNSPOKEN = {
 def protocol_of(body: Json, address: str) -> str:
     """`address` has no query, and is empty if it is not known."""
     address = unquote(address).rstrip("/")
-    if api := _unspoken(body, address):
+    if api := _unsupported(body, address):
         raise InputError(
             f"this request is for {api}; repairwatch does not speak that. Capture a request to a chat API of OpenAI, "
             'Anthropic, Gemini or Ollama, or call yours with adapter = "python" or "http"'
@@ -97,11 +97,11 @@ def _likeness(name: str, body: Json, address: str) -> int:
     return score
 
 
-def _unspoken(body: Json, address: str) -> str | None:
+def _unsupported(body: Json, address: str) -> str | None:
     cloud = str(body.get("anthropic_version")).partition("-")[0]
     if cloud in ("vertex", "bedrock"):
         return f"Claude on {cloud.title()}"
-    for api, (route, fields) in _UNSPOKEN.items():
+    for api, (route, fields) in _UNSUPPORTED.items():
         if re.search(route, address) or _count(body, fields):
             return api
     if isinstance(part := dig(body, "messages", 0, "content", 0), dict) and part.keys() == {"text"}:

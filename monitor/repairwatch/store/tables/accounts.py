@@ -33,12 +33,10 @@ class Account:
         return requests, tokens
 
     def first_minute_since(self, minute: int) -> int | None:
-        sql = "SELECT min(minute) FROM spending WHERE account = ? AND minute >= ?"
-        first: int | None = self._db.one(sql, self._name, minute)[0]
-        return first
+        return self._db.value("SELECT min(minute) FROM spending WHERE account = ? AND minute >= ?", self._name, minute)
 
     def last_minute(self) -> int:
-        return self._db.one("SELECT max(minute) FROM spending WHERE account = ?", self._name)[0] or 0
+        return self._db.value("SELECT max(minute) FROM spending WHERE account = ?", self._name) or 0
 
     def spending_since(self, minute: int) -> list[Spent]:
         sql = "SELECT minute, requests, tokens FROM spending WHERE account = ? AND minute >= ? ORDER BY minute"

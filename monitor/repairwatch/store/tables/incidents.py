@@ -10,11 +10,9 @@ from repairwatch.core.words import encodable
 from repairwatch.detection.incidents import Incident, Kind
 from repairwatch.detection.signals import REFUSED, Measure, RunSpan, Signal
 from repairwatch.store.codec import dumps, loads
-from repairwatch.store.database import Database
-from repairwatch.store.tables.rows import from_row
-from repairwatch.store.tables.texts import WHOLE
+from repairwatch.store.database import END, Database
+from repairwatch.store.rows import WHOLE, from_row
 
-_END = 2**62
 _OWN_PROBES = "target = :target AND source = 'probe' AND NOT is_trial AND json_extract(facts, '$.greedy') IS NULL"
 _FAILED: dict[str, str] = {
     Signal.EXHAUSTION: "outcome = 'validation_budget_exhausted'",
@@ -38,7 +36,7 @@ class Incidents:
             " ORDER BY ending IS NULL DESC LIMIT 1"
         )
         for each in sorted(incidents, key=lambda incident: list(Kind).index(incident.kind)):
-            [number] = self._db.one(same, target, *each.key, each.first_run) or [None]
+            number = self._db.value(same, target, *each.key, each.first_run)
             body, whole = dumps(each.brief()), dumps(each)
             self._db.execute(
                 "INSERT OR REPLACE INTO incidents (id, target, kind, signal, field, scope, first_run, last_run, ending,"
@@ -52,9 +50,8 @@ class Incidents:
 
     def targets_with(self, kind: Kind) -> set[str]:
         """Those that have an open incident of this kind."""
-        return {
-            name for (name,) in self._db.rows("SELECT target FROM incidents WHERE ending IS NULL AND kind = ?", kind)
-        }
+        sql = "SELECT target FROM incidents WHERE ending IS NULL AND kind = ?"
+        return {name for (name,) in self._db.rows(sql, kind)}
 
     def latest(self, target: str, limit: int = 50) -> list[Incident]:
         """In brief: the open ones first, then the newest."""
@@ -74,7 +71,7 @@ class Incidents:
     def of_change(self, name: str) -> int | None:
         """The id of the change that `status` names by its aspect and its first result."""
         sql = "SELECT id FROM incidents WHERE signal || '-' || json_extract(body, '$.change.first_result') = ?"
-        return row[0] if (row := self._db.one(sql, name)) else None
+        return self._db.value(sql, name)
 
     def spans(self, target: str) -> list[RunSpan]:
         sql = "SELECT signal, field, first_run, last_run FROM incidents WHERE target = ? AND kind = 'drifting'"
@@ -96,7 +93,7 @@ class Incidents:
         values = {
             "target": target,
             "low": self._first_of(incident.first_run),
-            "high": _END if incident.last_run is None else self._first_of(incident.last_run + 1),
+            "high": END if incident.last_run is None else self._first_of(incident.last_run + 1),
             "wrong": encodable(f"wrong {incident.field}"),
             "tickets": json.dumps([*tickets]),
         }
@@ -112,16 +109,14 @@ class Incidents:
             if not (rows := self._db.named(f"{sql} ORDER BY seq DESC LIMIT 1", values)):
                 return None
             run = (good := from_row(rows[0])).run or 0
-            if not (
-                onsets := [each.first_run for each in incidents if each.first_run <= run <= (each.last_run or _END)]
-            ):
+            onsets = [each.first_run for each in incidents if each.first_run <= run <= (each.last_run or END)]
+            if not onsets:
                 return good
             before = self._first_of(min(onsets))
 
     def _first_of(self, run: int) -> int:
         """The first row of this run, or of the next that has one."""
-        row = self._db.one("SELECT seq FROM results WHERE run >= ? ORDER BY run, seq LIMIT 1", run)
-        return int(row[0]) if row else _END
+        return self._db.value("SELECT seq FROM results WHERE run >= ? ORDER BY run, seq LIMIT 1", run) or END
 
     def _select(self, condition: str, *values: Any, is_brief: bool = False) -> list[Incident]:
         body = "body" if is_brief else "coalesce(whole, body)"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from repairwatch.problems.monitor import MonitorKind, MonitorProblem
 from repairwatch.problems.notifications import Notification, Notified, grouped
 from repairwatch.problems.status import Backlog
 from repairwatch.store.codec import dumps, loads
@@ -14,6 +15,7 @@ from repairwatch.store.locks import try_lock
 
 HOLD = 10.0
 _TOO_LATE_TO_JOIN = 1.0
+_REFUSALS_THAT_ARE_A_PROBLEM = 3
 
 
 class OutboxEntry(NamedTuple):
@@ -62,10 +64,11 @@ class Outbox:
         )
         return row and OutboxEntry(row[0], row[1], row[2], loads(Notification, row[3]), row[4])
 
-    def refusal(self) -> tuple[float, int, str] | None:
-        """Of the oldest message that has been tried: its time, its tries, and what came of the last."""
-        row = self._db.one("SELECT at, tries, error FROM outbox WHERE tries ORDER BY seq LIMIT 1")
-        return (row[0], row[1], row[2]) if row else None
+    def problem(self) -> MonitorProblem | None:
+        """Returns the webhook's problem if the oldest message that has been tried keeps being refused."""
+        sql = "SELECT at, tries, error FROM outbox WHERE tries ORDER BY seq LIMIT 1"
+        at, tries, error = self._db.one(sql) or (0, 0, "")
+        return MonitorProblem(MonitorKind.WEBHOOK_FAILING, at, error) if tries >= _REFUSALS_THAT_ARE_A_PROBLEM else None
 
     def count_try(self, entry: OutboxEntry, error: str) -> None:
         self._db.execute("UPDATE outbox SET tries = ?, error = ? WHERE id = ?", entry.tries + 1, error, entry.id)
@@ -75,8 +78,8 @@ class Outbox:
 
     def backlog(self, target: str) -> Backlog:
         size, oldest = self._db.one("SELECT count(*), min(at) FROM outbox WHERE target = ?", target)
-        error = size and self._db.one("SELECT error FROM outbox WHERE error IS NOT NULL ORDER BY seq LIMIT 1")
-        return Backlog(size, oldest, error[0] if error else None)
+        first_error = "SELECT error FROM outbox WHERE error IS NOT NULL ORDER BY seq LIMIT 1"
+        return Backlog(size, oldest, self._db.value(first_error) if size else None)
 
     @contextmanager
     def sending(self) -> Iterator[bool]:

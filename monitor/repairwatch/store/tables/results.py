@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 from repairwatch.core.result import CAUSES, Cause, ParseCause, ValidationCause
 from repairwatch.core.ticket import Source, TicketResult
 from repairwatch.core.words import encodable
-from repairwatch.store.database import Database
+from repairwatch.store.database import END, Database
+from repairwatch.store.rows import WHOLE, facts_of, from_row, labels_of, text_of
 from repairwatch.store.tables.filters import ResultFilter
-from repairwatch.store.tables.rows import facts_of, from_row, labels_of, text_of
-from repairwatch.store.tables.texts import WHOLE
 from repairwatch.store.tables.wordings import key_of
 
 # Filters that seldom meet could send a query through the whole store. It stops here, and gives a cursor to go on.
 MOST_LOOKED_AT = 20_000
-_END = 2**62
 _HOUR = (
     "INSERT INTO hours (hour, first, last) VALUES (?, ?, ?)"
     " ON CONFLICT DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)"
@@ -91,7 +89,8 @@ class Results:
         if re.fullmatch("[0-9a-f]{6,15}", name):
             rows = list(self._db.rows(f"{WHOLE} WHERE id >= ? AND id < ? LIMIT 2", name, name + "g"))
             return from_row(rows[0]) if len(rows) == 1 else None
-        return self._first(f"{WHOLE} WHERE id = ? AND ? IN (id, trace_id)", name[:16], name)
+        row = self._db.one(f"{WHOLE} WHERE id = ? AND ? IN (id, trace_id)", name[:16], name)
+        return from_row(row) if row else None
 
     def latest_of(self, ticket: str, target: str | None) -> TicketResult | None:
         """A probe comes before whatever else has been sent under the ticket's id."""
@@ -109,7 +108,7 @@ class Results:
         low, high = self._rows_between(wanted.since, wanted.until)
         index, keys = wanted.index()
         candidates = f"SELECT seq FROM {index} AND seq BETWEEN ? AND ? ORDER BY seq DESC"
-        keys += [low, min(high, _END if cursor is None else cursor - 1)]
+        keys += [low, min(high, END if cursor is None else cursor - 1)]
         conditions, values = wanted.sql()
         edge = self._db.one(f"{candidates} LIMIT 2 OFFSET ?", *keys, MOST_LOOKED_AT)
         keys[-2] = edge[0] + 1 if edge else low
@@ -121,14 +120,14 @@ class Results:
             f" (SELECT 1 FROM results r WHERE r.seq = c.seq AND {conditions}) ORDER BY seq DESC LIMIT ?"
         )
         found = [seq for (seq,) in self._db.rows(matches, *keys, *labels, *values, limit + 1)]
-        items = [from_row(self._db.one(f"{WHOLE} WHERE seq = ?", seq)) for seq in found[:limit]]
+        items = [self._at(seq) for seq in found[:limit]]
         return ResultPage(items, found[limit - 1] if len(found) > limit else edge[0] + 1 if edge else None)
 
     def _rows_between(self, since: float | None, until: float | None) -> tuple[int, int]:
         """The first and the last row that can lie in this time."""
         if since is None and until is None:
-            return 0, _END
-        hours = (int((since or 0) // 3600), _END if until is None else int(until // 3600))
+            return 0, END
+        hours = (int((since or 0) // 3600), END if until is None else int(until // 3600))
         low, high = self._db.one("SELECT min(first), max(last) FROM hours WHERE hour BETWEEN ? AND ?", *hours)
         return low or 0, high or 0
 
@@ -155,8 +154,7 @@ class Results:
         return dict(self._db.rows(sql, target, json.dumps([*ParseCause, *ValidationCause]), since))
 
     def recipe(self, name: str) -> str | None:
-        row = self._db.one("SELECT body FROM recipes WHERE name = ?", name)
-        return row[0] if row else None
+        return self._db.value("SELECT body FROM recipes WHERE name = ?", name)
 
     def add_recipe(self, name: str, body: str) -> None:
         self._db.insert("recipes", or_replace=True, name=name, body=body)
@@ -168,11 +166,10 @@ class Results:
             f"SELECT DISTINCT finished, seq FROM failures r WHERE cause = ? AND {conditions} ORDER BY 1 DESC LIMIT ?"
         )
         found = list(self._db.rows(latest, cause.value, *values, limit))
-        return [from_row(self._db.one(f"{WHOLE} WHERE seq = ?", seq)) for _, seq in found]
+        return [self._at(seq) for _, seq in found]
 
-    def _first(self, sql: str, *values: Any) -> TicketResult | None:
-        row = self._db.one(sql, *values)
-        return from_row(row) if row else None
+    def _at(self, seq: int) -> TicketResult:
+        return from_row(self._db.one(f"{WHOLE} WHERE seq = ?", seq))
 
 
 def _on_failures(wanted: ResultFilter) -> tuple[str, list[Any]]:

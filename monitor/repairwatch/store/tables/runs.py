@@ -5,7 +5,7 @@ from typing import Any
 from repairwatch.detection.state import Run
 from repairwatch.detection.tally import Tally
 from repairwatch.store.codec import dumps, loads
-from repairwatch.store.database import Database
+from repairwatch.store.database import END, Database
 
 _EVIDENCE = "finished > 0 AND NOT is_trial"
 
@@ -39,7 +39,7 @@ class Runs:
         return self._select("runs", f"target = ? AND {_EVIDENCE}", limit, target)
 
     def under(self, setup: int, limit: int, before: int | None = None) -> list[Run]:
-        return self._select("runs", f"setup = ? AND id < ? AND {_EVIDENCE}", limit, setup, before or 2**62)
+        return self._select("runs", f"setup = ? AND id < ? AND {_EVIDENCE}", limit, setup, before or END)
 
     def starts(self, target: str, limit: int) -> dict[int, float]:
         sql = f"SELECT id, started FROM runs WHERE target = ? AND {_EVIDENCE} ORDER BY id DESC LIMIT ?"
@@ -48,18 +48,16 @@ class Runs:
     def start_before(self, target: str, run: int) -> float | None:
         """When the run before this one began."""
         sql = f"SELECT started FROM runs WHERE target = ? AND id < ? AND {_EVIDENCE} ORDER BY id DESC LIMIT 1"
-        row = self._db.one(sql, target, run)
-        return row[0] if row else None
+        return self._db.value(sql, target, run)
 
     def last_unreviewed_reply(self, target: str) -> float | None:
         """A slow run lasts hours, and its replies show that the target is alive long before it is reviewed."""
-        row = self._db.one(
+        return self._db.value(
             "SELECT r.finished FROM runs INDEXED BY runs_unreviewed CROSS JOIN results r ON r.run = runs.id"
             " WHERE runs.target = ? AND runs.finished = 0 AND NOT runs.is_trial AND outcome != 'unavailable'"
             " ORDER BY runs.id DESC, seq DESC LIMIT 1",
             target,
         )
-        return row[0] if row else None
 
     def _select(self, table: str, condition: str, limit: int, *values: Any) -> list[Run]:
         columns = "id, target, setup, started, is_trial, finished, drifted, tally"

@@ -1,7 +1,7 @@
 """A capped sample of production's requests, each as a whole result with what its first call asked.
 
-A sample is deleted from among live ones, so `texts.py`'s way of erasing would leave its room taken. Instead its row
-starts with a page of padding. The text then lies on overflow pages, which never move, and `secure_delete` wipes.
+A sample is deleted from among live ones, so erasing it as `retention.py` does would leave its room taken. Instead its
+row starts with a page of padding. The text then lies on overflow pages, which never move, and `secure_delete` wipes.
 """
 
 import json
@@ -14,8 +14,8 @@ from repairwatch.core.scoring import short_hash
 from repairwatch.core.ticket import TicketResult
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.store.database import Database
+from repairwatch.store.rows import COLUMNS, from_row, labels_of, text_of
 from repairwatch.store.tables.results import Results
-from repairwatch.store.tables.rows import COLUMNS, from_row, labels_of, text_of
 
 VALID = "valid"
 _ASKED = (

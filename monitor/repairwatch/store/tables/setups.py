@@ -48,7 +48,7 @@ class Setups:
 
     def take_backfill(self, setup: int) -> int | None:
         """The first run to make histories from, if that is still to be done. Call it in the transaction that does."""
-        first_run: int | None = self._db.one("SELECT backfill_from FROM setups WHERE id = ?", setup)[0]
+        first_run = self._db.value("SELECT backfill_from FROM setups WHERE id = ?", setup)
         if first_run is not None:
             self._db.execute("UPDATE setups SET backfill_from = NULL WHERE id = ?", setup)
         return first_run

@@ -30,7 +30,7 @@ class Targets:
     def state(self, target: str, known: KnownStates | None = None) -> TargetState:
         """With `known`, a state that is stored as it last was is the same object again, so it must not be changed."""
         known = {} if known is None else known
-        [text] = self._db.one("SELECT state FROM states WHERE target = ?", target) or [""]
+        text = self._db.value("SELECT state FROM states WHERE target = ?", target) or ""
         if (found := known.get(target)) is None or found[0] != text:
             found = known[target] = text, loads(TargetState, text) if text else TargetState()
         return found[1]
@@ -39,8 +39,7 @@ class Targets:
         self._db.insert("states", or_replace=True, target=target, state=dumps(state))
 
     def traffic_detectors(self, target: str) -> str | None:
-        row = self._db.one("SELECT body FROM traffic_detectors WHERE target = ?", target)
-        return row[0] if row else None
+        return self._db.value("SELECT body FROM traffic_detectors WHERE target = ?", target)
 
     def save_traffic_detectors(self, target: str, body: str) -> None:
         self._db.insert("traffic_detectors", or_replace=True, target=target, body=body)
@@ -61,21 +60,19 @@ class Targets:
         self._db.insert("silences", or_replace=True, target=target, **silence._asdict())
 
     def last_start(self, target: str) -> float | None:
-        row = self._db.one("SELECT last_start FROM schedule WHERE target = ?", target)
-        return row[0] if row else None
+        return self._db.value("SELECT last_start FROM schedule WHERE target = ?", target)
 
     def set_last_start(self, target: str, moment: float) -> None:
         self._db.insert("schedule", or_replace=True, target=target, last_start=moment)
 
-    def taken_up(self, target: str) -> float | None:
+    def scheduled_since(self, target: str) -> float | None:
         """When a runner began to keep its schedule: at first, or after it was last paused."""
-        row = self._db.one("SELECT taken_up FROM targets WHERE name = ?", target)
-        return row[0] if row else None
+        return self._db.value("SELECT taken_up FROM targets WHERE name = ?", target)
 
-    def take_up(self, target: str, now: float) -> None:
+    def mark_scheduled(self, target: str, now: float) -> None:
         self._db.execute("UPDATE targets SET taken_up = ? WHERE name = ? AND taken_up IS NULL", now, target)
 
-    def put_down(self, target: str) -> None:
+    def mark_paused(self, target: str) -> None:
         self._db.execute("UPDATE targets SET taken_up = NULL WHERE name = ?", target)
 
     def standings(self) -> dict[str, Standing]:
@@ -91,8 +88,7 @@ class Targets:
 
     def present_name(self, target: str) -> str | None:
         """What a target that once had this name is called now."""
-        row = self._db.one("SELECT coalesce(renamed_to, name) FROM targets WHERE name = ?", target)
-        return row[0] if row else None
+        return self._db.value("SELECT coalesce(renamed_to, name) FROM targets WHERE name = ?", target)
 
     def rename(self, old: str, new: str) -> None:
         with self._db.transaction():

@@ -31,12 +31,8 @@ class Tickets:
     def in_view(self, target: str, keys: Collection[int], limit: int) -> list[Any]:
         """Key, name and cohort of these tickets and of the latest others, up to the limit; by name, oldest first."""
         columns = "SELECT key, name, cohort FROM tickets"
-        rows = {
-            row[0]: row
-            for row in self._db.rows(
-                f"{columns} WHERE target = ? AND key IN (SELECT value FROM json_each(?))", target, json.dumps([*keys])
-            )
-        }
+        wanted = f"{columns} WHERE target = ? AND key IN (SELECT value FROM json_each(?))"
+        rows = {row[0]: row for row in self._db.rows(wanted, target, json.dumps([*keys]))}
         latest = f"{columns} WHERE target = ? AND last_run > 0 ORDER BY last_run DESC LIMIT ?"
         for row in list(self._db.rows(latest, target, limit)):
             if len(rows) < limit:

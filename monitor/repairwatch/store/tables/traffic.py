@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from repairwatch.problems.traffic_figures import TrafficCounts, TrafficFigures
 from repairwatch.store.codec import dumps, loads
-from repairwatch.store.database import Database
+from repairwatch.store.database import END, Database
 
 HOUR = 3600
 # The recent figures cover a day. They reach back up to a week, if that is needed to have enough calls.
@@ -39,11 +39,10 @@ class Traffic:
     def known(self, target: str, keys: Iterable[CallKey]) -> set[CallKey]:
         """Returns the calls that have been counted. In a closed hour any call may have been, so all are returned."""
         sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM traffic_ids WHERE hour = ? AND id = value)"
+        of_hour = "SELECT id, is_closed FROM traffic_hours WHERE target = ? AND hour = ?"
         found: set[CallKey] = set()
         for hour, ids in _by_hour(keys).items():
-            if row := self._db.one(
-                "SELECT id, is_closed FROM traffic_hours WHERE target = ? AND hour = ?", target, hour
-            ):
+            if row := self._db.one(of_hour, target, hour):
                 counted = ids if row[1] else (each for (each,) in self._db.rows(sql, json.dumps(ids), row[0]))
                 found.update(CallKey(hour, each) for each in counted)
         return found
@@ -61,8 +60,8 @@ class Traffic:
 
     def add(self, target: str, hours: Mapping[int, TrafficFigures]) -> None:
         for hour, more in hours.items():
-            row = self._db.one("SELECT counts FROM traffic_hours WHERE target = ? AND hour = ?", target, hour)
-            counts = loads(TrafficCounts, row[0] if row else "{}")
+            stored = self._db.value("SELECT counts FROM traffic_hours WHERE target = ? AND hour = ?", target, hour)
+            counts = loads(TrafficCounts, stored or "{}")
             counts.add(more.counts)
             self._db.execute(
                 "INSERT INTO traffic_hours (target, hour, counts, last_call) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
@@ -76,14 +75,14 @@ class Traffic:
             "SELECT hour, counts, last_call FROM traffic_hours"
             " WHERE target = ? AND hour >= ? AND hour < ? AND last_call >= ? ORDER BY hour DESC"
         )
-        span = (since or 0) // HOUR, 2**62 if until is None else until / HOUR, since or 0
+        span = (since or 0) // HOUR, END if until is None else until / HOUR, since or 0
         for hour, counts, last_call in self._db.rows(sql, target, *span):
             yield TrafficFigures(loads(TrafficCounts, counts), hour * HOUR, last_call)
 
     def recent(self, target: str, now: float) -> TrafficFigures | None:
         """Up to the last call. Calls that are dated more than a day ahead count only if there are no others."""
         sql = "SELECT hour FROM traffic_hours WHERE target = ? AND hour <= ? AND last_call >= 0 ORDER BY 1 DESC LIMIT 1"
-        if not (row := self._db.one(sql, target, now // HOUR + 24) or self._db.one(sql, target, 2**62)):
+        if not (row := self._db.one(sql, target, now // HOUR + 24) or self._db.one(sql, target, END)):
             return None
         end = (row[0] + 1) * HOUR
         total, since, last_call = TrafficCounts(), float(end), 0.0

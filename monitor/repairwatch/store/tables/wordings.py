@@ -41,7 +41,7 @@ class Wordings:
             "SELECT ticket_key FROM results INDEXED BY results_by_ticket WHERE ticket = ? AND target = ?"
             " AND source = 'probe' AND NOT is_trial ORDER BY seq DESC LIMIT 1"
         )
-        return row[0] if (row := self._db.one(sql, ticket, target)) else None
+        return self._db.value(sql, ticket, target)
 
     def other_than_current(self, items: Iterable[TicketResult]) -> set[str]:
         """The ids of the results whose ticket is known not to be the one that the probes now send under its id."""

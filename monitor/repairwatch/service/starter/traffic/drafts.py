@@ -1,6 +1,5 @@
 """Makes a suite and a target's request keys from the calls of one prompt."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,6 @@ from repairwatch.core.reply.turns import read_turns
 from repairwatch.core.result import Reply
 from repairwatch.core.schema.validator import Schema
 from repairwatch.core.traffic import TrafficCall
-from repairwatch.core.words import encodable
 from repairwatch.service.starter.traffic.masking import masked_turn
 from repairwatch.service.starter.traffic.prompts import messages_of
 from repairwatch.service.starter.traffic.sample import TICKETS, Input, varied
@@ -72,7 +70,3 @@ def request_keys(calls: Sequence[TrafficCall]) -> dict[str, Any]:
     elif usual(bool(call.schema) for call in calls):
         keys["response_format"] = "json_schema"
     return {key: value for key, value in keys.items() if value is not None}
-
-
-def pretty(value: Any) -> str:
-    return encodable(json.dumps(value, indent=2, ensure_ascii=False)) + "\n"

@@ -10,21 +10,22 @@ from urllib.parse import urlsplit
 import tomli_w
 
 from repairwatch.adapters.protocols.protocol import Json
-from repairwatch.config.load import build_config, unknown_preset
+from repairwatch.config.load import build_config
 from repairwatch.config.presets import presets
 from repairwatch.core.errors import InputError
 from repairwatch.core.schema.validator import Schema
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.core.words import one_line
 from repairwatch.documents.files import InitDocument
-from repairwatch.service.starter.address import address_keys
+from repairwatch.service.files import pretty_json, write_private
+from repairwatch.service.starter.address import address_keys, preset_settings
 from repairwatch.service.starter.from_request import ASSUMED_MAX_TOKENS, NAME, SUITE
 from repairwatch.service.starter.recognition import protocol_named_by
 from repairwatch.service.starter.traffic.config_text import key_line
-from repairwatch.service.starter.traffic.drafts import draft_of, pretty, request_keys, usual
+from repairwatch.service.starter.traffic.drafts import draft_of, request_keys, usual
 from repairwatch.service.starter.traffic.masking import reminder
 from repairwatch.service.starter.traffic.prompts import by_prompt, first_asks, messages_of
-from repairwatch.service.starter.traffic.sample import as_lines, tickets_of, write_private
+from repairwatch.service.starter.traffic.sample import as_lines, tickets_of
 from repairwatch.service.starter.traffic.schemas import inferred_schema, reported_schema, schema_in_messages
 from repairwatch.suite.messages import Template
 from repairwatch.suite.readers.layout import MAX_TEXT_LENGTH
@@ -72,8 +73,7 @@ def calls_in(source: Path, notes: list[str]) -> list[TrafficCall]:
 
 def write_from_traffic(path: Path, source: Path, given: Json, *, mask: bool, force: bool) -> InitDocument:
     """`given` holds the targets' keys from the command line. Nothing is written unless all can be."""
-    if "preset" in given and given["preset"] not in presets():
-        raise InputError(unknown_preset(given["preset"]))
+    preset_settings(given)  # an unknown preset is refused before the file is read
     if path.exists() and not force:
         raise InputError(f"{path} exists already; refresh one target with --update NAME, or replace it with --force")
     notes: list[str] = []
@@ -122,7 +122,11 @@ def _found(
     target = {"name": name, "traffic": {key: value for key, value in traffic.items() if value}}
     target |= _probe_keys(calls, given, notes)
     build_config({"targets": [target]}, Path(), "as a config")
-    texts = {"messages": pretty(template.content), "schema": pretty(schema.document), "tickets": as_lines(tickets)}
+    texts = {
+        "messages": pretty_json(template.content),
+        "schema": pretty_json(schema.document),
+        "tickets": as_lines(tickets),
+    }
     return Found(target, texts)
 
 
@@ -166,7 +170,7 @@ def _probe_keys(calls: list[TrafficCall], given: Json, notes: list[str]) -> Json
         given = {"preset": known} | ({"base_url": address} if protocol else {}) | given
     elif address:
         given = given | {"base_url": address}
-    preset = presets()[given["preset"]].settings if "preset" in given else {}
+    preset = preset_settings(given)
     adapter = protocol or preset.get("adapter", "openai")
     if address or preset:
         keys |= address_keys(adapter, given, address, keys.get("model"), notes)
@@ -176,9 +180,8 @@ def _probe_keys(calls: list[TrafficCall], given: Json, notes: list[str]) -> Json
     omit = [] if "temperature" in keys else ["temperature"]
     if "max_tokens" not in keys:
         keys["max_tokens"] = ASSUMED_MAX_TOKENS  # for the quota's estimates
-        omit += (
-            [] if adapter == "anthropic" else [CAP_FIELDS.get(adapter) or preset.get("max_tokens_field", "max_tokens")]
-        )
+        if adapter != "anthropic":
+            omit.append(CAP_FIELDS.get(adapter) or preset.get("max_tokens_field", "max_tokens"))
     if adapter == "anthropic" and keys.keys() & {"temperature", "top_p"}:
         keys["headers"] = {"anthropic-version": "2023-06-01"}  # the latest version takes neither
     # Beside a preset, an empty `omit` or `extra_body` lifts the preset's own.

@@ -2,18 +2,14 @@
 
 import hashlib
 import json
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from repairwatch.config.suite_files import Columns
-from repairwatch.core.errors import InputError
 from repairwatch.core.words import encodable
-from repairwatch.service.files import writing
 from repairwatch.service.starter.traffic.masking import masked
 from repairwatch.service.starter.traffic.templates import SeenRequest, values_in
 from repairwatch.suite.messages import Template
@@ -93,20 +89,3 @@ def as_lines(tickets: Sequence[Mapping[str, Any]], columns: Columns | None = Non
     rows = ({names.get(key, key): value for key, value in ticket.items()} for ticket in tickets)
     rows = (row | {name: "" for name in blank if name not in row} for row in rows)
     return "".join(encodable(json.dumps(row, ensure_ascii=False)) + "\n" for row in rows)
-
-
-def write_private(texts: Mapping[Path, str], force: bool) -> None:
-    """Writes files that only their owner can read. Without `force`, none is written if any exists."""
-    if not force and (taken := next(filter(os.path.isfile, texts), None)):
-        raise InputError(f"{taken} exists already; move it, or replace it with --force")
-    before = os.umask(0o077)
-    try:
-        for path, text in texts.items():
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"{path.parent}: cannot be made: {error.strerror}") from None
-            with writing(path) as file:
-                file.write(text)
-    finally:
-        os.umask(before)

@@ -9,6 +9,7 @@ from typing import Any
 
 from repairwatch.core.errors import InputError
 from repairwatch.core.reply.reader import read
+from repairwatch.core.request import SYSTEM_ROLES
 from repairwatch.core.result import Reply
 from repairwatch.core.schema.validator import Schema
 from repairwatch.core.traffic import TrafficCall
@@ -34,7 +35,7 @@ def schema_in_messages(call: TrafficCall) -> Schema | None:
                 if isinstance((found := json.JSONDecoder().raw_decode(text, start.start())[0]).get("properties"), dict):
                     yield found
 
-    instructions = (turn.content for turn in call.messages or () if turn.role in ("system", "developer"))
+    instructions = (turn.content for turn in call.messages or () if turn.role in SYSTEM_ROLES)
     return next(_usable(found for text in instructions for found in documents(text)), None)
 
 

@@ -17,13 +17,14 @@ from repairwatch.core.errors import InputError
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.documents.files import InitDocument
 from repairwatch.service.archive import Archive
+from repairwatch.service.files import pretty_json, write_private
 from repairwatch.service.starter.from_request import SUITE
 from repairwatch.service.starter.traffic.config_text import edited
-from repairwatch.service.starter.traffic.drafts import draft_of, pretty, request_keys
+from repairwatch.service.starter.traffic.drafts import draft_of, request_keys
 from repairwatch.service.starter.traffic.from_file import CAP_FIELDS, calls_in
 from repairwatch.service.starter.traffic.masking import reminder
 from repairwatch.service.starter.traffic.prompts import by_prompt, messages_of
-from repairwatch.service.starter.traffic.sample import as_lines, tickets_of, write_private
+from repairwatch.service.starter.traffic.sample import as_lines, tickets_of
 from repairwatch.service.starter.traffic.schemas import RECENT, reported_schema
 from repairwatch.service.tickets import stored_calls
 from repairwatch.suite.load import Suite, load_suite
@@ -120,14 +121,14 @@ def _new_suite(
 ) -> dict[str, str]:
     """Returns the texts that change, by their keys. The tickets stay if they still fit, since they may have answers."""
     schema = (reported_schema(calls) if "schema" in parts else None) or suite.schema
-    texts = {"schema": pretty(schema.document)} if schema is not suite.schema else {}
+    texts = {"schema": pretty_json(schema.document)} if schema is not suite.schema else {}
     newest = {call.id for call in calls[-RECENT:]}
     group = max(by_prompt(calls), key=lambda group: sum(call.id in newest for call in group))
     known = [name for name in suite.template.names if name in ("id", "text", *suite.template.fields)]
     template, inputs = draft_of(group, schema, mask, [], known)
     if "messages" in parts:
         template = _keeping_what_fits(suite, template, group[-1])
-        texts["messages"] = pretty(template.content)
+        texts["messages"] = pretty_json(template.content)
     else:
         template = suite.template
     is_same_input = {*template.names} & {"text", *template.fields} == {*known} - {"id"}

@@ -23,6 +23,11 @@ from repairwatch.core.ticket import Source, Ticket, TicketResult
 from repairwatch.core.words import encodable
 
 COLUMNS = "r.trace_id, r.source, r.target, r.ticket, r.finished, r.outcome, r.run, r.is_trial, r.facts"
+# Selects results with their text, as `from_row` takes them.
+WHOLE = (
+    f"SELECT {COLUMNS}, coalesce(v.body, f.body, (SELECT body FROM traffic_samples WHERE seq = r.seq)) FROM results r"
+    " LEFT JOIN valid_texts v USING (seq) LEFT JOIN failure_texts f USING (seq)"
+)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
