@@ -43,9 +43,9 @@ STOP_REASONS = {
     Stop.QUOTA_EXHAUSTED: "the provider says the quota is used up",
     Stop.LOST_CALLS: f"{MAX_LOST_IN_A_ROW} calls in a row were lost",
     Stop.CACHED: f"{MAX_LOST_IN_A_ROW} calls in a row were answered from a cache",
-    Stop.ALLOWANCE: "what is left of the day's quota does not fit a ticket's three calls",
+    Stop.ALLOWANCE: "too little of the day's quota is left for a ticket, which may need three calls",
     Stop.SHARE: "this run's share of the day's quota or the month's money is spent",
-    Stop.MONEY: "what is left of cost_per_month, less the part kept for scheduled runs, does not cover a ticket",
+    Stop.MONEY: "too little of cost_per_month is left for a ticket; a part of it is kept for scheduled runs",
     Stop.WAIT: f"the provider asked for a wait of over {MAX_WAIT / 60:.0f} minutes",
     Stop.INTERRUPTED: "interrupted; what had finished is kept",
 }
@@ -120,7 +120,7 @@ class Dispatch:
         return None
 
     async def _try_start(self, prompt: Prompt) -> Hold | MoneyGone | float | None:
-        """A hold comes with one of the target's slots."""
+        """Tries to start a ticket. If it returns a hold, it has also taken one of the target's slots."""
         await self._sender.slots.acquire()
         admitted = None
         try:
@@ -171,7 +171,7 @@ class Dispatch:
             self.stop = Stop.ALLOWANCE
 
     async def _rest(self, seconds: float | None) -> None:
-        """Until a ticket ends or the time is up."""
+        """Waits until a ticket ends or the time is up."""
         self._ticket_ended.clear()
         if seconds is None:
             await self._ticket_ended.wait()

@@ -9,14 +9,16 @@ from repairwatch.probing.sender import Sender
 
 # A caller is waiting, so a longer wait for quota is refused instead of sat out.
 MAX_QUOTA_WAIT = 5.0
-_NO_ALLOWANCE = Unavailable(UnavailableCause.QUOTA_EXHAUSTED, "not sent: the day's quota does not fit three calls")
+_NO_ALLOWANCE = Unavailable(
+    UnavailableCause.QUOTA_EXHAUSTED, "not sent: too little of the day's quota is left for a ticket"
+)
 _NO_SHARE = Unavailable(
     UnavailableCause.QUOTA_EXHAUSTED,
-    "not sent: the day's quota, less the part kept for probes, does not fit three calls",
+    "not sent: too little of the day's quota is left for a ticket; half of it is kept for probes",
 )
 _NO_MONEY = Unavailable(
     UnavailableCause.QUOTA_EXHAUSTED,
-    "not sent: what is left of cost_per_month, less the part kept for scheduled runs, does not cover three calls",
+    "not sent: too little of cost_per_month is left for a ticket; a part of it is kept for scheduled runs",
 )
 
 
@@ -38,7 +40,7 @@ async def extract(sender: Sender, ticket: Ticket) -> TicketResult | Unavailable:
 
 
 async def one_call(sender: Sender, ticket: Ticket) -> Reply | Unavailable:
-    """It is paid for in the ledger, but neither repaired nor stored."""
+    """Makes one call, which is counted against the quota but is neither repaired nor stored."""
     prompt = sender.suite.prompt(ticket, sender.clock.now())
     if isinstance(hold := await _admit(sender, prompt), Unavailable):
         return hold

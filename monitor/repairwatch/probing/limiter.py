@@ -24,7 +24,7 @@ class RunLimiter:
 
     @asynccontextmanager
     async def admitted(self) -> AsyncIterator[None]:
-        """First come, first served."""
+        """Waits until there is room for a run. Runs are admitted in the order of arrival."""
         async with self._room:
             async with self._queue:
                 while self._running >= ALWAYS_ADMITTED and await self._is_busy():

@@ -78,7 +78,7 @@ class Pacer:
         return MoneyWait(pace.started, until, is_on_plan=True) if skipped and now < until else None
 
     def excused_until(self, now: float, wait: MoneyWait | None) -> float:
-        """Until then, it is by plan that no reply comes. It stays so after the wait, or after the cap is lifted."""
+        """Returns until when the lack of replies is planned, even once the wait is over or the cap is lifted."""
         pace = self._money.months.pace()
         waited = pace.waited_until if pace and pace.waited_until <= now + CLOCK_SLACK else 0
         return max(waited, wait.until if wait and wait.is_on_plan else 0)

@@ -28,7 +28,7 @@ class Refusals:
         self._refused_anyway: deque[int] = deque(maxlen=_MOST_PROMPTS)  # hashes of prompts
 
     def extras(self, *, is_greedy: bool = False) -> Extras:
-        """Those that a ticket starts with."""
+        """Returns the extras that a ticket's first call is sent with."""
         is_ignored = not self._has_logprobs and self._replies_without >= IGNORED_AFTER
         logprobs = self._wants_logprobs and not (self._logprobs_refusal or is_ignored)
         return Extras(logprobs, is_greedy and self.panel.takes_zero is not False)
@@ -78,8 +78,8 @@ class Refusals:
             found.append(f"The provider ignores logprobs: its replies come with none. {_NO_LOGPROBS}")
         if self._zero_refusal:
             found.append(
-                f"The provider refuses temperature 0 ({self._zero_refusal}). Under this setup the panel is no longer "
-                "sent at 0, so a small change takes longer to see."
+                f"The provider refuses temperature 0 ({self._zero_refusal}). No more tickets are sent at 0, "
+                "so a small change in its answers takes longer to see."
             )
         return found
 

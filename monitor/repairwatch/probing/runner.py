@@ -208,7 +208,7 @@ class Runner:
                 if self._task:  # else it is the review of a cancelled run that has failed
                     await self._clock.sleep(min(longest_gap(self.target), LONGEST_SLEEP))
             except Exception as error:
-                self.fault = "a target's scheduler has died"
+                self.fault = "a target's scheduler has died; see the log, and restart `serve`"
                 event(logging.ERROR, "scheduler died", target=self.target.name, error=repr(error))
                 return
 
@@ -217,7 +217,7 @@ class Runner:
         """Waits until nobody else probes the target."""
         lock = self._store.lock(self.target.name)
         if not lock.take(purpose):
-            event(logging.WARNING, "waiting for the target", target=self.target.name, held_by=lock.holder())
+            event(logging.WARNING, "waiting for the target's other run", target=self.target.name, held_by=lock.holder())
             while not lock.take(purpose):
                 await asyncio.sleep(LOCK_POLL)
         try:

@@ -90,7 +90,7 @@ class Sender:
         return min(share / each if each else math.inf, min(money, self.money.left()) / cost if cost else math.inf)
 
     def call_cost(self, prompt: Prompt) -> float:
-        """In money, at worst."""
+        """Returns the most that one call may cost in money."""
         return self.money.at_worst(worst_call(self.target, self.billed(prompt)))
 
     def money_turn(self, now: float) -> AbstractContextManager[MoneyShare | None]:

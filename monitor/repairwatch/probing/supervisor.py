@@ -40,7 +40,7 @@ class Supervisor:
     def problem(self) -> str | None:
         """Why the scheduler is not doing its job; None if it is. Safe to call from another thread."""
         if self._steady_time() - self._heartbeat > STUCK_AFTER:
-            return "the scheduler is stuck"
+            return "the scheduler is stuck; restart `serve`"
         if self._database.is_displaced():
             return "the store in state_dir has been deleted, moved or replaced; probing waits until it is open again"
         return next((runner.fault for runner in list(self._runners.values()) if runner.fault), None)
@@ -78,6 +78,8 @@ class Supervisor:
                     return
             try:
                 self._database.reopen()
-                event(logging.WARNING, "going on with the store that is there now", path=str(self._database.path))
+                event(
+                    logging.WARNING, "the store has been opened again; probing resumes", path=str(self._database.path)
+                )
             except StoreError as error:
                 event(logging.ERROR, "store failed", error=str(error))

@@ -16,7 +16,7 @@ _OF_THE_REQUEST = {"model", "temperature", "top_p", "max_tokens", "seed", "respo
 
 
 def request_digest(target: Target, suite: Suite) -> str:
-    """Of all that production's requests are compared with."""
+    """Returns a digest of the probes' request, which production's requests are compared with."""
     settings = target.model_dump(mode="json", include=_OF_THE_REQUEST)
     return f"{short_hash(json.dumps([settings, repr(suite.prompt(Ticket('', ''), 0)), suite.schema.document])):x}"
 
@@ -35,7 +35,7 @@ def with_blame(store: Store, target: Target, incidents: Sequence[Incident]) -> l
 
 
 def blame_again(store: Store, target: Target, suite: Suite, now: float) -> None:
-    """After a run of probes. If their request has been edited, it is no longer known to be outdated."""
+    """Updates the blame after a run of probes. An edit of their request ends an `outdated` incident."""
     incidents = [
         each.end(now) if each.kind is Kind.OUTDATED and each.scope != request_digest(target, suite) else each
         for each in of_kind(store.incidents.open(target.name), *TRAFFIC_KINDS)

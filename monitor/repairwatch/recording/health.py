@@ -30,19 +30,19 @@ class OwnHealth:
         self._told_without_store = False
 
     def report(self, kind: MonitorKind, cause: str | None) -> None:
-        """With no cause, that part works."""
+        """Notes why a part of the monitor fails. A cause of None says that it works."""
         before, now = self._known.get(kind), self._clock.now()
         self._reported[kind] = now
         self._known[kind] = MonitorProblem(kind, before.since if before else now, cause) if cause else None
 
     def problems(self, store: Store, *, has_webhook: bool) -> list[MonitorProblem]:
-        """The worst first. What this process knows outweighs what is stored."""
+        """Returns the monitor's problems, the worst first. What this process knows outweighs what is stored."""
         found: dict[MonitorKind, MonitorProblem | None] = {each.kind: each for each in _stored(store)}
         found |= {MonitorKind.WEBHOOK_FAILING: store.outbox.problem() if has_webhook else None} | self._current()
         return [problem for kind in MonitorKind if (problem := found.get(kind))]
 
     def save(self, store: Store, *, has_webhook: bool) -> list[Notification]:
-        """Returns what it has queued."""
+        """Saves the monitor's problems, and returns the messages about those that have opened or ended."""
         if self._next(stored := _stored(store))[0] == stored:
             return []
         with store.transaction():

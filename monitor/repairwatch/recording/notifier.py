@@ -22,7 +22,7 @@ class Notifier:
         self._has_webhook = has_webhook
 
     def has_news(self) -> bool:
-        """Only reads, so it can be asked often."""
+        """Returns whether `notify` has anything to save. It only reads, so it can be called often."""
         status = self._status()
         return topics(status, told := self._told(status.name)) != told
 

@@ -29,7 +29,7 @@ _SOME_WRONG_VALUE = "\0 wrong"
 
 
 def bring_up_to_date(store: Store, target: str, suite: Suite, now: float) -> None:
-    """Call it in a transaction."""
+    """Judges and scores the histories again where that is needed. Call it in a transaction."""
     if not (in_force := store.setups.in_force(target)):
         return
     reviews, incidents = Reviews(store, target, suite.answer_key), store.incidents.open(target)
@@ -103,7 +103,7 @@ def _verdicts(result: Result) -> list[tuple[Verdict, bool]]:
 
 
 def _make_histories(store: Store, target: str, suite: Suite, first_run: int, onset: int | None) -> None:
-    """For a setup of format 1, which kept none."""
+    """Makes the tickets' histories for a setup of format 1, which kept none."""
     [in_force], reviews = store.setups.changes(target, 1), Reviews(store, target, suite.answer_key)
     watched_from = store.setups.get(in_force.setup).baseline.watched_from
     # Format 1 kept no record of which signal drifted in a past incident, so its runs are left out for all.
@@ -151,7 +151,7 @@ def stored_results(store: Store, run: Run, suite: Suite) -> Iterator[TicketResul
 
 
 def _latest_runs(store: Store, setup: int, onset: int | None) -> list[Run]:
-    """Oldest first."""
+    """Returns the latest runs and those just before the onset, oldest first."""
     found = {}
     for before in {None, onset}:
         wanted = MOST_TICKETS

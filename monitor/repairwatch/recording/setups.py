@@ -33,7 +33,7 @@ class RunStart:
 
 
 def start_run(store: Store, target: str, parts: dict[str, str], suite: Suite, intent: Intent, now: float) -> RunStart:
-    """Call it in a transaction."""
+    """Begins a run, and puts its setup in force unless it is a trial. Call it in a transaction."""
     setup = in_force = store.setups.in_force(target)
     changed, note, is_trial = changed_parts(in_force.parts, parts) if in_force else [], None, False
     if setup is None or changed:

@@ -91,7 +91,7 @@ class TrafficRecorder:
         self._tell()
 
     def record_extracts(self, items: Sequence[TicketResult]) -> None:
-        """These results have been stored whole already."""
+        """Counts results of `/extract` as traffic. They have been stored whole already."""
         batch = _Batch(observations=[self._detection.observe(item, None, None) for item in items])
         for attempts in (item.result.attempts for item in items):
             batch.count(attempts[0].started, attempts[-1].started, counts_of(attempts))

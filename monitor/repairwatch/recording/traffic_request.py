@@ -35,7 +35,7 @@ class TrafficRequest:
 
     @classmethod
     def starting_with(cls, call: TrafficCall) -> Self:
-        """The call itself is still to be added."""
+        """Starts a request from its first call, which must still be passed to `add`."""
         messages = call.messages or ()
         at = next((at for at in reversed(range(len(messages))) if messages[at].role == "user"), None)
         if at is None:
@@ -44,7 +44,7 @@ class TrafficRequest:
 
     @classmethod
     def restored(cls, item: TicketResult, first: TrafficCall) -> Self:
-        """From a stored sample, so that a re-ask after a restart can still correct it."""
+        """Rebuilds a request from a stored sample, so that a re-ask after a restart can still correct it."""
         request = cls.starting_with(first)
         request.attempts, request.finished = list(item.result.attempts), item.finished
         request.counted = request.counts()

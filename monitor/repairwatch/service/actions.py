@@ -22,11 +22,14 @@ from repairwatch.telemetry.outbox_sender import OutboxSender
 
 LONGEST_NOTE = 1000
 LONGEST_SILENCE = "366d"
-_HOW_IT_ENDS = {Kind.FAILING: "raise max_exhaustion", Kind.OUTDATED: "bring the probes up to date"}
+_HOW_IT_ENDS = {
+    Kind.FAILING: "raise max_exhaustion",
+    Kind.OUTDATED: "update the probes with `repairwatch init --update`",
+}
 
 
 class Actions:
-    """Each is recorded in the target's history, in the transaction that does it."""
+    """Each action is recorded in the target's history, in the transaction that does it."""
 
     def __init__(
         self, archive: Archive, suites: Mapping[str, Suite] | None = None, emit: Listener | None = None
@@ -48,7 +51,9 @@ class Actions:
         with store.transaction():
             for target in targets:
                 if target.name not in suites:
-                    raise InputError(f'target "{target.name}" is not served here')
+                    raise InputError(
+                        f'target "{target.name}" is not served by this process; ask the `serve` that has it'
+                    )
                 parts = (store, target, suites[target.name], self._statuses.notifier(target), events.append)
                 ended += (of_traffic := TrafficDetection(*parts).accept(number, note, now))
                 if not of_traffic or (number is None and store.targets.state(target.name).recent.judged):
@@ -63,13 +68,15 @@ class Actions:
         """Holds back the targets' messages and alerts. It takes the place of a silence that is in force."""
         seconds, now = parse_span(length or ""), self._archive.clock.now()
         if not seconds or seconds > (parse_span(LONGEST_SILENCE) or 0):
-            raise InputError(f'say for how long, such as "30m", "2h" or "7d", and at most "{LONGEST_SILENCE}"')
+            raise InputError(
+                f'say how long the silence lasts, such as "30m", "2h" or "7d", and at most "{LONGEST_SILENCE}"'
+            )
         silence = Silence(now, now + seconds, _required(note))
         for target in self._pick(names):
             self._set_silence(target, silence, TimelineEntry(now, SILENCED, dated(silence.until), silence.note))
 
     def end_silence(self, names: Sequence[str], note: str | None = None) -> None:
-        """What is still open is told now. A target that is not silenced is left as it is."""
+        """Ends the targets' silences, and announces what is still open. Other targets are left alone."""
         now = self._archive.clock.now()
         for target in self._pick(names):
             if silence := self._store.targets.silence(target.name, now):
@@ -80,7 +87,8 @@ class Actions:
         [target] = self._pick([name])
         status = self._statuses.of(target)
         if target.paused or not target.is_probed:
-            raise InputError(f'target "{target.name}" {"is paused" if target.paused else "only listens to traffic"}')
+            why = "is paused in the config" if target.paused else "only listens to traffic"
+            raise InputError(f'target "{target.name}" {why}, so it cannot be run')
         if until := status.allowance_gone_until or (status.wait and status.wait.until):
             raise InputError(f'the quota of target "{target.name}" allows no call until {dated(until)}')
         start(target.name)
@@ -119,7 +127,7 @@ def _target_of(archive: Archive, number: int, names: Sequence[str]) -> str:
         raise InputError(f"incident {number} is not open: it was {describe_ending(incident)}")
     if not incident.can_be_accepted:
         how = _HOW_IT_ENDS.get(incident.kind, "it ends when the calls are answered again")
-        raise InputError(f"incident {number} ({title_of(incident)}) is not held against a baseline to accept; {how}")
+        raise InputError(f"incident {number} ({title_of(incident)}) cannot be accepted, as it has no baseline; {how}")
     return target
 
 
@@ -128,7 +136,7 @@ def deliver(config: Config) -> None:
         return
 
     def failed(problem: str) -> None:
-        event(logging.WARNING, "the webhook has not been told yet; the next run or `serve` will", problem=problem)
+        event(logging.WARNING, "the webhook message was not sent; `run` or `serve` will try again", problem=problem)
 
     try:
         sender = OutboxSender(config, failed)

@@ -60,7 +60,9 @@ def write_answers(archive: Archive, name: str | None, output: Path, *, force: bo
             f"Left out as free text: {', '.join(free_text[:20])}. To fill one in, give it a rule in suite.score."
         )
     if once := sum(len(replies) == 1 for replies, answer in zip(records, answers, strict=True) if answer.filled):
-        notes.append(f"There is only one reply for {count(once, 'ticket')}, so no wavering could show there.")
+        notes.append(
+            f"There is only one reply for {count(once, 'ticket')}, so it is not known whether those answers vary."
+        )
     return AnswersDocument(
         file=str(output),
         target=target.name,
@@ -106,7 +108,7 @@ def _stored_records(archive: Archive, target: Target, suite: Suite, notes: list[
         for ticket in suite.tickets
     ]
     if not (setup and any(found)):
-        problem = f'target "{target.name}" has no stored valid record with fields for the tickets as they are now'
+        problem = f'target "{target.name}" has no stored valid record for the tickets as they are worded now'
         raise InputError(
             " ".join([f"{problem}; send them with `repairwatch run`, and keep retention.valid_days above 0.", *notes])
         )
@@ -161,4 +163,4 @@ def _check_loads(text: str, files: SuiteFiles, tickets: list[Ticket]) -> None:
             raise InputError(f"nothing is written, since the suite could not load it:\n{problem}") from None
     for ticket, again in zip(tickets, loaded, strict=False):
         if ticket != again or len(tickets) != len(loaded):
-            raise InputError(f'nothing is written, since ticket "{ticket.id}" would not read the same from JSON Lines')
+            raise InputError(f'nothing is written, since ticket "{ticket.id}" would change if saved as JSON Lines')

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Archive:
-    """A missing store reads as an empty one."""
+    """An archive opens the store without creating it. A missing store reads as an empty one."""
 
     def __init__(self, config: Config, clock: Clock | None = None, health: OwnHealth | None = None) -> None:
         self.config = config
@@ -70,7 +70,7 @@ class Archive:
         return self._health.problems(self.store, has_webhook=self.config.webhook is not None)
 
     def find_target(self, name: str) -> Target | None:
-        """By any name that it has had. One that has left the config is still stored."""
+        """Finds a target by any name that it has had, even if it has left the config."""
         if target := self.config.find_target(name):
             return target
         present = self.store.targets.present_name(one_line(name))
@@ -79,7 +79,7 @@ class Archive:
         return self.config.find_target(present or name)
 
     def pick(self, names: Sequence[str] | None) -> list[Target]:
-        """These targets, or all of the config's."""
+        """Returns the named targets, or all of the config's."""
         if not names:
             return self.config.targets
         return [self.find_target(name) or self.config.target(name) for name in dict.fromkeys(names)]
@@ -93,7 +93,7 @@ class Archive:
         until: str | None = None,
         wrong: str | None = None,
     ) -> ResultFilter:
-        """From what a person typed."""
+        """Checks what a person typed, and makes a filter of it."""
         target = target and (self.store.targets.present_name(one_line(target)) or self.config.target(target).name)
         if cause and cause not in CAUSES:
             raise InputError(f'there is no cause "{one_line(cause, 40)}"{suggestion(cause, CAUSES)}')

@@ -12,7 +12,7 @@ MAX_REPLY_BYTES = 4 * MEGABYTE
 
 
 def schema_for(schema_file: Path | None, config_file: Path | None, target: str | None) -> Schema:
-    """The one given; else the target's; else that of the config's `[suite]`, or of its only suite."""
+    """Loads the given schema, or else the target's, or else that of the config's `[suite]` or only suite."""
     if not (config_file or target):
         return load_schema(schema_file)
     from repairwatch.config.load import DEFAULT_PATH, load_config  # it needs pydantic

@@ -31,7 +31,7 @@ def check_tickets_output(path: Path, config: Config, tickets: Path | None) -> No
 
 
 def check_outputs(outputs: Mapping[str, Path | None], config: Config, read: Path | None) -> None:
-    """By their flags. It is asked before any call is spent. `read` is a further file that must not be replaced."""
+    """Checks the output files, given by flag, before any call is spent. `read` is an input to keep safe."""
     taken = {os.path.realpath(read): "--against"} if read else {}
     for flag, path in outputs.items():
         if path and str(path) != "-":
@@ -43,7 +43,7 @@ def check_outputs(outputs: Mapping[str, Path | None], config: Config, read: Path
 
 
 def _own_files(config: Config) -> Iterator[tuple[str, Path]]:
-    """Whether or not they exist yet."""
+    """Yields each file that repairwatch reads or keeps, whether or not it exists yet."""
     if config.file:
         yield "the config", config.file
     for suite in (config.suite, *config.suites.values()):
@@ -56,7 +56,7 @@ def _own_files(config: Config) -> Iterator[tuple[str, Path]]:
 
 @contextmanager
 def writing(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """Stdout, or a file that replaces `path` only once it is whole."""
+    """Yields stdout, or a file that replaces `path` only once it is whole."""
     if path is None or str(path) == "-":
         yield sys.stdout
         return

@@ -44,7 +44,7 @@ class Monitor:
         clock: Clock | None = None,
         shard: Shard | None = None,
     ) -> None:
-        """Of the targets it probes those of its shard, and its pages list no other shard's."""
+        """The monitor probes only the targets of its shard, and its pages list only those."""
         self.shard = shard or Shard()
         self.config = config
         self.clock = clock or Clock()
@@ -87,7 +87,7 @@ class Monitor:
         return Runner(target, suite, self._statuses, self._emit)
 
     def archive(self) -> Archive:
-        """With a connection of its own, so any thread may ask."""
+        """Opens an archive with a connection of its own, so any thread may call this."""
         return Archive(self._listed, self.clock, self.health)
 
     def follow(

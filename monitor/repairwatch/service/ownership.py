@@ -69,7 +69,7 @@ def follow_config(statuses: Statuses) -> list[NotificationsQueued]:
 
 
 def follow_renames(store: Store, config: Config) -> None:
-    """One name has left the config, and a new name has come with the same setup."""
+    """Moves a target's history to a new name that has the same setup, if the old name has left the config."""
     known, departed = store.targets.standings(), _departed(store, config, Standing.LISTED, Standing.REMOVED)
     sources = store.traffic.sources()
     arrived = [
@@ -107,7 +107,7 @@ def follow_renames(store: Store, config: Config) -> None:
 
 
 def former_target(store: Store, name: str) -> Target:
-    """Stands in for one that has left the config."""
+    """Returns a stand-in for a target that has left the config."""
     setup = store.setups.in_force(name)
     return Target.model_construct(name=name, model=setup.parts["requested model"] if setup else None)
 
@@ -122,7 +122,7 @@ def _departed(store: Store, config: Config, *standings: Standing) -> list[str]:
 
 
 def _remove(statuses: Statuses, name: str) -> NotificationsQueued:
-    """It can recover no more, so what is open is ended. Its history and its pages remain."""
+    """Ends a removed target's incidents, since it can no longer recover. Its history and its pages remain."""
     store, now = statuses.store, statuses.clock.now()
     last_run = max(store.runs.starts(name, 1), default=0)
     ended = [replace(each.end(now, Resolution.REMOVED), last_run=last_run) for each in store.incidents.open(name)]

@@ -59,7 +59,7 @@ class Report(NamedTuple):
 
 
 TOO_LARGE = Answer(413, f"the body is larger than {MAX_BODY_BYTES // 2**20} MiB unpacked; send smaller batches")
-_NO_WORKER = Answer(503, "traffic cannot be taken just now")
+_NO_WORKER = Answer(503, "traffic cannot be taken just now; try again later")
 
 
 class Receiver:

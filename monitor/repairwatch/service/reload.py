@@ -146,7 +146,7 @@ class Reloader:
 
 
 async def _finish_in_thread(work: Callable[[], None]) -> None:
-    """Runs it in a thread, and lets it finish even if we are cancelled."""
+    """Runs the work in a thread, and lets it finish even if we are cancelled."""
     task = asyncio.ensure_future(asyncio.to_thread(work))
     try:
         await asyncio.shield(task)

@@ -11,7 +11,7 @@ from repairwatch.suite.schemas import load_schema
 
 
 def suites_of(config: Config, targets: Sequence[Target]) -> dict[str, Suite]:
-    """By the target's name. Of a target that only listens, only the schema is read."""
+    """Returns each target's suite by the target's name. For a target that only listens, only the schema is read."""
 
     @cache
     def without_tickets(name: str | None) -> Suite:

@@ -72,5 +72,5 @@ def _chosen(archive: Archive, name: str | None) -> Target:
     if len(heard) > 1:
         raise InputError(f"several targets have traffic; choose with --target: {', '.join(t.name for t in heard[:20])}")
     if not heard:
-        raise InputError("the config has no target")
+        raise InputError("the config has no [[targets]]; add one")
     return heard[0]

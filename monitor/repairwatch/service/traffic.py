@@ -13,7 +13,7 @@ from repairwatch.suite.load import Suite
 def traffic_recorders(
     statuses: Statuses, targets: Iterable[Target], suites: Mapping[str, Suite], emit: Listener
 ) -> list[TrafficRecorder]:
-    """Returns one for each target. `suites` has their suites by name."""
+    """Returns a recorder for each target. `suites` has their suites by name."""
     config, store = statuses.config, statuses.store
     secrets, recorders = TrafficSecrets(config.targets), []
     for target in targets:

@@ -49,7 +49,7 @@ def select(
 
 
 def only_probed(selection: Selection, names: Sequence[str] | None) -> Selection:
-    """For the commands that send tickets. They pass over a target that only listens or is paused."""
+    """Drops the targets that only listen or are paused, for the commands that send tickets."""
     probed = [target for target in selection.targets if target.is_probed]
     listening = [target.name for target in selection.targets if not target.is_probed]
     if listening and (names or not probed):

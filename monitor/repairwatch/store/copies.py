@@ -34,7 +34,7 @@ def write_backup(store: Path, path: Path) -> None:
 
 
 def keep_upgrade_copy(store: Path, old_format: int) -> UpgradeCopy:
-    """It takes the place of the copies of earlier upgrades, whose free pages may hold text that has been pruned."""
+    """Copies the store, and deletes earlier upgrades' copies, whose free pages may hold pruned text."""
     path = store.with_name(f"{store.stem}.format-{old_format}.db")
     _copy(store, path, lambda _: None)
     for older in set(upgrade_copies(store.parent)) - {path}:
@@ -43,7 +43,7 @@ def keep_upgrade_copy(store: Path, old_format: int) -> UpgradeCopy:
 
 
 def prune_upgrade_copies(store: Path, now: float, cutoffs: tuple[float, float] | None) -> None:
-    """Deletes those that have expired. In the others it erases valid and failed texts from before the cutoffs."""
+    """Deletes expired copies. In the others it erases valid and failed texts from before the cutoffs."""
     for path in upgrade_copies(store.parent):
         with suppress(FileNotFoundError):  # another process has just deleted it
             made = path.stat()
@@ -78,7 +78,7 @@ def _copy(store: Path, path: Path, check: Callable[[sqlite3.Connection], None]) 
             os.fsync(file.fileno())
         draft.replace(path)
     except (sqlite3.OperationalError, OSError) as error:
-        raise StoreError(f"{path}: the store cannot be copied there: {error}; it is unharmed") from None
+        raise StoreError(f"{path}: the store cannot be copied there: {error}. The store is unharmed") from None
     except (sqlite3.DatabaseError, ValueError) as error:
         raise StoreError(
             f"{store}: it is damaged ({one_line(str(error))}), so {path} was left as it was. "

@@ -26,7 +26,7 @@ _ADVICE = {
     "SQLITE_IOERR": "the disk is full or failing; free some space or check it",
     "SQLITE_READONLY": "it is not writable; fix the permissions of the file and its folder, or set state_dir",
     "SQLITE_CANTOPEN": "its folder is not writable, or it is not a file; fix that, or set state_dir",
-    "SQLITE_BUSY": "another process has held it locked for 30 s",
+    "SQLITE_BUSY": "another process has held it locked for 30 s; stop that process, or try again",
     "SQLITE_NOTADB": "it is not a repairwatch store; move it away or set state_dir",
     "SQLITE_CORRUPT": f"it is damaged; move it away to start afresh, or restore a backup: {HOW_TO_RESTORE}",
 }
@@ -74,7 +74,7 @@ class Database:
         return self._is_reopening or any(_identity(path) != opened for path, opened in self._opened.items())
 
     def reopen(self) -> None:
-        """Takes up the store that is now at the path, or a new one. No run may be under way: its id would be lost."""
+        """Opens the store that is now at the path, or a new one. No run may be under way: its id would be lost."""
         if not self._is_reopening:
             self._is_reopening = True
             is_same_file, is_same_log = (_identity(path) == opened for path, opened in self._opened.items())
@@ -110,14 +110,14 @@ class Database:
                 self._execute("PRAGMA busy_timeout = 30000")
 
     def note(self, name: str) -> str | None:
-        """A single value about the store as a whole."""
+        """Returns a named value about the store as a whole."""
         return self.value("SELECT value FROM notes WHERE name = ?", name)
 
     def set_note(self, name: str, value: str) -> None:
         self.insert("notes", or_replace=True, name=name, value=value)
 
     def one(self, sql: str, *values: Any) -> Any:
-        """The first row, or None."""
+        """Returns the first row, or None."""
         try:
             with self._writing() if "RETURNING" in sql else nullcontext():
                 rows = self._connection.execute(sql, values).fetchall()
@@ -130,7 +130,7 @@ class Database:
         return row[0] if (row := self.one(sql, *values)) else None
 
     def named(self, sql: str, values: Mapping[str, Any]) -> list[Any]:
-        """All the rows of a query that has named parameters."""
+        """Returns all the rows of a query that has named parameters."""
         with self._explained():
             return self._connection.execute(sql, values).fetchall()
 
@@ -143,7 +143,7 @@ class Database:
             raise self._explain(error) from None
 
     def transaction(self) -> AbstractContextManager[None]:
-        """All or nothing, and alone among processes. Never await inside one."""
+        """Opens a transaction that shuts out other writers, or joins the open one. Never await inside it."""
         return nullcontext() if self._is_in_transaction() else self._atomically(self._writing())
 
     @contextmanager
@@ -180,7 +180,7 @@ class Database:
             raise self._explain(error) from None
 
     def _check_format(self) -> None:
-        """Writes nothing. If there is a log it opens read-only, since closing would fold that into the file."""
+        """Refuses a foreign or newer file. With a log it opens read-only, since closing would fold the log in."""
         has_log = self.path.with_name(f"{FILE_NAME}-wal").exists()
         connection = sqlite3.connect(
             f"{self.path.resolve().as_uri()}?mode={'ro' if has_log else 'rw'}", timeout=30, uri=True
@@ -217,7 +217,7 @@ class Database:
         self._migrate()
 
     def _migrate(self) -> None:
-        """In one transaction, so that a kill leaves the old store, whole."""
+        """Upgrades the store in one transaction, so that a kill leaves the old store whole."""
         with self._atomically(self._lock()), self._explained():
             found = self.one("PRAGMA user_version")[0]
             if found >= FORMAT:  # another process has just done it
@@ -228,7 +228,7 @@ class Database:
             self.execute(f"PRAGMA user_version = {FORMAT}")
         if copy:
             self.empty_log()
-            news = f"the store is now of format {FORMAT}; to go back, use the copy before it expires"
+            news = f"the store was upgraded to format {FORMAT}; to downgrade, restore the copy before it expires"
             event(logging.WARNING, news, copy=str(copy.path), expires=dated(copy.expires))
 
     @contextmanager

@@ -9,7 +9,7 @@ FILE_NAME = "repairwatch.db"
 
 
 def files_of_store(folder: Path) -> list[Path]:
-    """Whether or not they exist yet. Not all that is in the folder: it may hold other things, as "." does."""
+    """Lists the store's files, whether or not they exist. The folder may hold other files too."""
     database = os.path.realpath(folder / FILE_NAME)  # SQLite keeps its log beside the file that a link leads to
     return [
         *(folder / name for name in ("locks", "outbox.lock", "token")),

@@ -22,7 +22,7 @@ class TargetLock:
         self._descriptor: int | None = None
 
     def take(self, purpose: str) -> bool:
-        """Does not wait."""
+        """Takes the lock without waiting. Returns False if it is held."""
         try:
             descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
@@ -71,7 +71,8 @@ def write_lock(path: str) -> Iterator[None]:
         deadline = time.monotonic() + LONGEST_WAIT
         while not try_lock(descriptor, path):
             if time.monotonic() > deadline:
-                raise StoreError(f"{path}: another process has held the store locked for {LONGEST_WAIT:g} s")
+                problem = f"another process has held the store locked for {LONGEST_WAIT:g} s"
+                raise StoreError(f"{path}: {problem}; stop that process, or try again")
             time.sleep(POLL)
         try:
             yield

@@ -24,7 +24,7 @@ class Reviews:
         self._suite = suite
 
     def load(self, setup_id: int, keys: Collection[int]) -> Review:
-        """With these tickets in view."""
+        """Loads a review that includes the tickets with these keys."""
         store, target = self._store, self._target
         setup, state, incidents = self.setup(setup_id), store.targets.state(target), store.incidents.open(target)
         setups = {each: store.setups.get(each) for each in setups_in_use(state, incidents)} | {setup.id: setup}
@@ -55,7 +55,7 @@ class Reviews:
         store.incidents.save(target, incidents)
 
     def setup(self, setup_id: int) -> Setup:
-        """With room in its histories for the suite's fields."""
+        """Loads a setup, and adds the suite's fields to those of its baseline."""
         setup = self._store.setups.get(setup_id)
         fields = tuple(dict.fromkeys([*setup.baseline.fields, *self._suite.fields]))
         return replace(setup, baseline=replace(setup.baseline, fields=fields))
@@ -119,6 +119,6 @@ class Reviews:
 
 
 def setups_in_use(state: TargetState, incidents: Sequence[Incident]) -> set[int]:
-    """Those whose histories the next run may be held against."""
+    """Returns the ids of the setups whose histories the next run may be compared with."""
     edit = state.edit.before if state.edit else None
     return {each for each in (state.setup, edit, *(incident.rates.setup for incident in incidents)) if each}

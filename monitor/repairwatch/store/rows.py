@@ -58,7 +58,7 @@ def facts_of(item: TicketResult) -> str:
 
 
 def labels_of(item: TicketResult) -> set[str]:
-    """What is usual, such as a valid probe, has none."""
+    """Returns the labels that a result can be found by. A usual result, such as a valid probe, has none."""
     result = item.result
     labels = {encodable(f"tag {tag}") for tag in item.ticket.tags}
     labels.update(encodable(f"wrong {field}") for field, is_right in item.scores.items() if not is_right)
@@ -74,7 +74,7 @@ def labels_of(item: TicketResult) -> set[str]:
 
 
 def text_of(item: TicketResult) -> str:
-    """Every prompt starts with the task, so that is stored once."""
+    """Returns a result's text as JSON. Every prompt starts with the task, so that is stored once."""
     task = item.result.attempts[0].prompt
     attempts = [
         (a.prompt[len(task) :], a.reply.text if a.reply else None, [(e.path, e.message, e.position) for e in a.errors])
@@ -93,7 +93,7 @@ def text_of(item: TicketResult) -> str:
 
 
 def from_row(row: Sequence[Any]) -> TicketResult:
-    """From `COLUMNS`, and then the text."""
+    """Builds a result from a row that has `COLUMNS` and then the text."""
     trace_id, source, target, ticket, finished, outcome, run, is_trial, facts, body = row
     known, text = json.loads(facts), json.loads(body or "{}")
     attempts = []

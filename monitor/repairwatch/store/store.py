@@ -24,7 +24,7 @@ from repairwatch.store.tables.wordings import Wordings
 
 
 class Store:
-    """For one thread at a time. With `create` off, a missing store reads as an empty one."""
+    """A store is for one thread at a time. With `create` off, a missing store reads as an empty one."""
 
     def __init__(self, folder: Path, *, create: bool = True) -> None:
         self.database = Database(folder, create=create)

@@ -7,7 +7,7 @@ from repairwatch.core.words import encodable
 
 
 def breadcrumb_data(attempt: Attempt, include_text: bool) -> dict[str, Any]:
-    """At most ten keys: Sentry drops the rest."""
+    """Returns at most ten keys, because Sentry drops the rest."""
     reply = attempt.reply
     data = {
         "attempt": attempt.number,

@@ -53,13 +53,19 @@ class MetricCounters:
             [[cause] for cause in UnavailableCause],
         )
         self._wrappers = counter(
-            "wrappers", "Wrappers found around replies. They cost no repair.", ["wrapper"], [[w] for w in Wrapper]
+            "wrappers",
+            "Wrappers, such as Markdown fences, found around replies. They cost no repair.",
+            ["wrapper"],
+            [[w] for w in Wrapper],
         )
         self._tokens = counter(
             "tokens", "Tokens of probe calls, as the provider reports them.", ["direction"], [["input"], ["output"]]
         )
         self._extracts = counter(
-            "extract_requests", "POST /extract tickets, which are in no probe figure.", ["outcome"], outcomes
+            "extract_requests",
+            "Tickets posted to /extract. They do not count in the probe metrics.",
+            ["outcome"],
+            outcomes,
         )
         self._traffic = counter(
             "traffic_calls",

@@ -35,7 +35,7 @@ class TelemetryBackend(Protocol):
     def emit(self, item: TicketResult, target: Target, disclosure: Disclosure) -> None: ...
 
     def flush(self) -> None:
-        """May block: the hub stops waiting after `EXIT_WAIT`."""
+        """Sends what is buffered. It may block, since the hub stops waiting after `EXIT_WAIT`."""
 
 
 class Telemetry:
@@ -75,7 +75,7 @@ class Telemetry:
         self.counters.set_targets(targets)
 
     def emit(self, news: Event) -> None:
-        """A result or a turn may end just after its target was removed. It is then left out."""
+        """Hands an event to the backends. It is dropped if its target has just been removed."""
         if isinstance(news, TicketResult):
             if target := self._targets.get(news.target):
                 self._guarded("metrics", partial(self.counters.count, news, target))
@@ -98,7 +98,7 @@ class Telemetry:
                 self._guarded("sentry", partial(self._sentry.check_in, target, news, names))
 
     def clear_unused(self) -> None:
-        """A backend that is no longer set up cannot be failing."""
+        """Ends the problems of backends that are no longer set up."""
         for backend in _PROBLEMS.keys() - self._backends.keys() - self._logged.keys():
             self._health.report(_PROBLEMS[backend], None)
 

@@ -1,4 +1,4 @@
-"""Takes the outbox to the webhook: in order, paced, and again and again until each message is taken."""
+"""Sends the outbox to the webhook, in order and paced, and retries each message until it is delivered."""
 
 import math
 import threading
@@ -48,12 +48,12 @@ class OutboxSender:
         self._wake.set()
 
     def set_webhook(self, webhook: WebhookClient) -> None:
-        """What waits is tried at once, since the edit may have mended it."""
+        """Switches to an edited webhook, and retries at once, since the edit may have fixed it."""
         self.webhook, self._not_before, self._asked_until = webhook, 0, 0
         self._wake.set()
 
     def send_directly(self, entry: OutboxEntry) -> None:
-        """One try, without the outbox."""
+        """Tries once to send a message that is not in the outbox."""
         threading.Thread(target=self.webhook.send, args=(entry,), daemon=True).start()
 
     def stop(self) -> None:

@@ -74,7 +74,7 @@ class SentryBackend:
 
 
 def _slug(name: str, names: Sequence[str]) -> str:
-    """Of names that read alike, one that is spelled as its slug keeps it, and the others get a hash."""
+    """Returns the monitor's slug. If several names give the same slug, those that differ from it get a hash."""
 
     def plain(text: str) -> str:
         return re.sub(r"[^a-z0-9]+", "-", f"repairwatch-{text}".lower()).strip("-")[:MAX_SLUG_LENGTH]

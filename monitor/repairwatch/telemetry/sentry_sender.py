@@ -59,7 +59,7 @@ class SentrySender:
                 self._changed.notify_all()
 
     def flush(self) -> None:
-        """What a silent Sentry has not taken in time is lost."""
+        """Waits briefly for the queue to empty, and counts the rest as lost."""
         with self._changed:
             self._changed.wait_for(lambda: not self._waiting, LAST_WAIT)
             while self._waiting:

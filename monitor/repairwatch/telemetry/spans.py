@@ -23,6 +23,7 @@ from repairwatch.core.words import encodable
 from repairwatch.telemetry.privacy import Disclosure
 
 MAX_CONTENT_LENGTH = 4000
+_NOT_TAKEN = "the collector did not take the spans; it must accept OTLP over HTTP, not only gRPC"
 # Where the GenAI conventions' name for a provider is not that of its adapter.
 _PROVIDERS = {"gemini": "gcp.gemini", "responses": "openai"}
 _ADAPTERS_WITH_SEED = ("openai", "ollama", "gemini")
@@ -46,7 +47,7 @@ class _ReportingExporter(OTLPSpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         is_taken = (result := super().export(spans)) is SpanExportResult.SUCCESS
-        self.on_outcome(None if is_taken else "the collector did not take the spans (OTLP over HTTP is sent, not gRPC)")
+        self.on_outcome(None if is_taken else _NOT_TAKEN)
         return result
 
 
@@ -136,7 +137,7 @@ class SpanBackend:
 
 
 def _output_type(target: Target) -> str | None:
-    """The conventions want it only where the request names a format."""
+    """Returns `gen_ai.output.type`, which is set only if the request names a format."""
     asked = target.response_format
     if asked == "off":
         return None

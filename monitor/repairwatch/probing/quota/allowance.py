@@ -86,7 +86,7 @@ def call_tokens(target: Target, prompt: str) -> int:
 
 
 def ticket_tokens(target: Target, prompt: str, longest_block: int) -> int:
-    """The same for a ticket that needs every attempt."""
+    """Estimates the tokens of a ticket that needs every attempt."""
     return MAX_ATTEMPTS * call_tokens(target, prompt) + (MAX_ATTEMPTS - 1) * (longest_block // 3)
 
 

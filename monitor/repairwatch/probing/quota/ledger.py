@@ -149,7 +149,7 @@ class Ledger:
         return {pause.cause: pause.until - now for pause in self._pauses.in_force(now, drop_void=True)}
 
     def pause(self) -> Pause | None:
-        """The one that ends last. It writes nothing."""
+        """Returns the provider's wait that ends last. It writes nothing."""
         return max(self._pauses.in_force(self._clock.now()), key=lambda pause: pause.until, default=None)
 
     def allowance_gone_until(self) -> float | None:

@@ -46,7 +46,7 @@ class MoneyLedger:
         self._clock = clock
 
     def this_month(self) -> MonthSpending | None:
-        """None if the target has no prices."""
+        """Returns this month's spending, or None if the target has no prices."""
         if self._target.input_price is None:
             return None
         total, _ = self.months.total(month := month_of(self._clock.now()))

@@ -50,14 +50,14 @@ class Pauses:
 
     @cached_property
     def _variables(self) -> list[str]:
-        """All that may hold a key: it can go in a header, the address or a login, as well as the bearer."""
+        """Names each environment variable that may hold a key, whether for a header, the address or a login."""
         target = self._target
         sent = target.model_dump_json(include={"base_url", "headers", "extra_body", "http"})
         return sorted({*re.findall(r"\$\{(\w+)\}", sent), *filter(None, [target.api_key_env])})
 
     @cached_property
     def _digest(self) -> str | None:
-        """None in a shell that lacks the key."""
+        """Returns a short salted hash of the key, or None if the key is not set here."""
         values = sorted(os.environ.get(name, "").strip() for name in self._variables)
         values += [key_in_file(self._target)] if self._target.api_key_file else []
         if not all(values):

@@ -21,7 +21,7 @@ class Usage(NamedTuple):
     output: float
 
     def cost(self, target: Target) -> float:
-        """Zero if the target has no prices."""
+        """Returns the cost at the target's prices, or zero if it has none."""
         return (self.input * (target.input_price or 0) + self.output * (target.output_price or 0)) / 1e6
 
 
@@ -42,7 +42,7 @@ def worst_call(target: Target, prompt: str) -> Usage:
 
 
 def worst_ticket(target: Target, prompt: str, longest_block: int) -> Usage:
-    """The same for a ticket that needs every attempt."""
+    """Returns the worst case of a ticket that needs every attempt."""
     call = worst_call(target, prompt)
     return Usage(MAX_ATTEMPTS * call.input + (MAX_ATTEMPTS - 1) * longest_block, MAX_ATTEMPTS * call.output)
 

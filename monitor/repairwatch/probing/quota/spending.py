@@ -20,13 +20,13 @@ class Spending:
         return Cost(*self._account.spent_since(self.first_minute(now)))
 
     def minutes_today(self, now: float) -> list[Spent]:
-        """Oldest first."""
+        """Returns today's spending by the minute, oldest first."""
         first = self.first_minute(now)
         rows = self._redated(now) if self.is_ahead_of(now) else self._account.spending_since(first)
         return [row for row in rows if row.minute >= first]
 
     def first_minute(self, now: float) -> int:
-        """One minute early: a call sent just before the day began may have arrived within it."""
+        """Returns the minute before the day began, since a call sent then may have arrived within the day."""
         return int(day_around(self._target, now)[0] // 60) - 1
 
     def is_ahead_of(self, now: float) -> bool:
@@ -34,7 +34,7 @@ class Spending:
         return self._account.last_minute() > now // 60 + 1
 
     def move_back_to(self, now: float) -> None:
-        """Call it in a transaction."""
+        """Moves spending that is dated in the future back to now. Call it in a transaction."""
         if self.is_ahead_of(now):
             self._account.replace_spending(self._redated(now))
 

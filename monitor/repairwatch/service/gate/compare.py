@@ -57,7 +57,7 @@ def choose_sides(targets: Sequence[Target], strategies: Sequence[Strategy] | Non
 
 
 def sample(tickets: Sequence[Ticket], limit: int | None) -> list[Ticket]:
-    """The same ones each time, so that comparisons can be repeated."""
+    """Picks the same tickets each time, so that comparisons can be repeated."""
     return random.Random(0).sample(tickets, min(limit or len(tickets), len(tickets)))
 
 
@@ -182,7 +182,7 @@ def _per_valid_record(trails: list[list[Stage]]) -> Totals | None:
 
 
 def _trail(observation: Observation, target: Target, cost: _CallCost) -> list[Stage]:
-    """Up to the first attempt that cannot be measured."""
+    """Returns the cost of each attempt, up to the first one that cannot be measured."""
     stages = []
     for call in observation.calls[: observation.answered]:
         if (amount := cost(target, call)) is None:

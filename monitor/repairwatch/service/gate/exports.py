@@ -40,7 +40,7 @@ class Exported(BaseModel):
 
 
 def read_export(path: Path) -> list[Exported]:
-    """Its probes, oldest first, without those that were sent at temperature 0 though the target samples."""
+    """Returns the export's probes, oldest first, without the panel's probes at temperature 0."""
     text = read_text(path, MAX_EXPORT_BYTES)
     if text.strip() and not looks_like_json(text):
         raise InputError(f"{path}: not an export in JSON Lines; {_HOW}")
@@ -58,7 +58,7 @@ def read_export(path: Path) -> list[Exported]:
 
 
 def results_for(path: Path, exported: list[Exported], target: str) -> list[Exported]:
-    """The target's own, or those of the file's only target. Trials count only if there is nothing else."""
+    """Returns the target's results, or those of the file's only target. Trials count only as a last resort."""
     names = list(dict.fromkeys(each.target for each in exported))
     if target not in names and len(names) > 1:
         listed = one_line(", ".join(names), 200)

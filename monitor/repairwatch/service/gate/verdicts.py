@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
 def describe_pairing(found: AgainstDocument) -> str:
     words = f"{found.paired:,} of the {count(found.sent, 'ticket')} judged could be paired with the export"
-    return words + (", which is too little to pass on" if found.passed is None else "")
+    return words + (", which is too few for the gate to pass" if found.passed is None else "")
 
 
 def describe_sight(found: MeasureDocument) -> str:
@@ -66,7 +66,10 @@ def _cases(run: RunDocument) -> Iterator[Case]:
         rates = f"{percent(each.before)} → {percent(each.after)} on {count(each.pairs, 'pair')}"
         moved = f"{len(each.worse):,} worse and {len(each.better):,} better, p = {each.p:.2g}"
         yield Case(
-            each.measure, each.passed, f"{rates}; {moved}; smallest loss seen: {describe_sight(each)}", each.worse
+            each.measure,
+            each.passed,
+            f"{rates}; {moved}; smallest loss it could see: {describe_sight(each)}",
+            each.worse,
         )
     for field in run.against.agreement if run.against else ():
         yield Case(f"agreement.{field.field}", field.passed is not False, describe_agreement(field))

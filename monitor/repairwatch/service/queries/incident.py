@@ -67,7 +67,7 @@ class IncidentView:
 
     @property
     def problem(self) -> Problem | None:
-        """The one that it is a part of, while it is open."""
+        """Returns the problem that the incident is a part of, while it is open."""
         problems = self.status.problems if self.status else []
         return next((each for each in problems if self.incident.id in [own.id for own in each.incidents]), None)
 
@@ -197,7 +197,7 @@ def _distance(item: TicketResult, shift: TraitShift, *, is_after: bool) -> float
 
 
 def _message_difference(archive: Archive, name: str, own: Incident) -> list[str]:
-    """It is from today's suite, so an incident that has ended has none."""
+    """Returns a diff from the suite's messages to production's. An incident that has ended has none."""
     if own.ended or "messages" not in own.traffic.differences or not (target := archive.config.find_target(name)):
         return []
     with suppress(InputError):

@@ -23,7 +23,7 @@ class Hits(NamedTuple):
 
 
 def look_up(archive: Archive, words: str) -> Hits:
-    """Only if nothing has that very name, it gives the targets of whose names the words are a part."""
+    """Finds whatever has exactly this name or id. If nothing has, it finds the targets whose names contain it."""
     store, name = archive.store, one_line(words, 2000).strip()
     lower = name.lower()
     as_id = header[1] if (header := _TRACEPARENT.fullmatch(lower)) else lower.replace("-", "")

@@ -9,11 +9,11 @@ from repairwatch.documents.results import CurlDocument
 from repairwatch.service.archive import Archive
 from repairwatch.suite.schemas import load_schema
 
-FROM_CONFIG = "This result does not record its request, so all but the prompt is from the config as it is now."
+FROM_CONFIG = "This result's request was not stored, so everything but the prompt comes from the current config."
 
 
 def repeat_call(archive: Archive, item: TicketResult, number: int) -> CurlDocument:
-    """`number` is the attempt's."""
+    """Returns the command that repeats the result's attempt with this number."""
     attempts = item.result.attempts
     if item.pruned:
         raise InputError(f"the text of result {item.id} has been pruned, so its calls cannot be repeated")
@@ -26,6 +26,6 @@ def repeat_call(archive: Archive, item: TicketResult, number: int) -> CurlDocume
         schema = load_schema(archive.config.suite_of(target).schema_file)
         recipe, caution = recipe_of(target, request_of(target, schema).output), FROM_CONFIG
     if not recipe:
-        raise InputError(f"result {item.id} came from no HTTP call that is on record, so there is none to repeat")
+        raise InputError(f"result {item.id} has no stored HTTP request, so there is no call to repeat")
     attempt = attempts[number - 1]
     return CurlDocument(curl=curl(recipe, item.prompt_of(attempt)), request_id=attempt.request_id, caution=caution)

@@ -19,7 +19,7 @@ CHOICES = {"cause": list(CAUSES), "outcome": OUTCOMES, "wrapper": list(Wrapper),
 
 
 class Query(BaseModel):
-    """All that are given must hold. An empty one is not given."""
+    """A result must match every filter that is given. An empty filter is ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

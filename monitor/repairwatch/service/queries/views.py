@@ -89,7 +89,7 @@ class Views:
         self._store = archive.store
 
     def overview(self, targets: list[Target], name: str = "", problem: str = "") -> Overview:
-        """Those that need someone come first. `name` may be any part of a target's name, in any case."""
+        """Lists the targets, the most urgent first. `name` may be any part of a target's name, in any case."""
         pairs = sorted(zip(targets, self.archive.statuses(targets), strict=True), key=lambda pair: pair[1].urgency)
         counts = Counter(word for _, status in pairs for word in _words_of(status))
         pairs = [

@@ -42,7 +42,7 @@ def address_keys(protocol: str, given: Json, address: str, model: object, notes:
     notes.append(f"With no --base-url, base_url is {home['base_url']}. Change it if yours is another.")
     if "api_key_env" in home:
         keys |= {"every": "1d", "requests_per_day": 1000}
-        notes.append("Calls there may cost money, so it runs once a day, with at most 1,000 of them.")
+        notes.append("Calls there may cost money, so the target runs once a day, with at most 1,000 calls.")
     return home | keys
 
 

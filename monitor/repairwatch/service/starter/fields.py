@@ -69,7 +69,7 @@ def remaining_fields(target: Target, output: Output, schema: Json, captured: Jso
     if repr(SCHEMA_PLACEHOLDER) in repr(extra):
         notes.append(f'In extra_body, "{SCHEMA_PLACEHOLDER}" stands for schema.json.')
     elif schema != ANY_OBJECT and repr(SCHEMA_PLACEHOLDER) not in repr(_storable(captured, schema)):
-        notes.append("The schema is sent from extra_body, as production spells it, and judged by schema.json.")
+        notes.append("The schema is sent from extra_body, as production writes it. Replies must match schema.json.")
     return {"omit": omit, "extra_body": extra}
 
 

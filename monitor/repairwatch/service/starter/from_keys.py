@@ -23,7 +23,7 @@ state_dir = "state"
 # schema = "schema.json"
 # task = "task.txt"           # or messages = "messages.json"
 
-# [webhook]                   # a message when drift starts or ends
+# [webhook]                   # a message when a problem starts or ends
 # url_env = "SLACK_WEBHOOK_URL"
 # format = "slack"
 """

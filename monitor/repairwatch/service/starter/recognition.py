@@ -70,7 +70,7 @@ def protocol_of(body: Json, address: str) -> str:
     address = unquote(address).rstrip("/")
     if api := _unsupported(body, address):
         raise InputError(
-            f"this request is for {api}; repairwatch does not speak that. Capture a request to a chat API of OpenAI, "
+            f"this request is for {api}; repairwatch does not support that. Capture a request to a chat API of OpenAI, "
             'Anthropic, Gemini or Ollama, or call yours with adapter = "python" or "http"'
         )
     possible = [name for name, signs in SIGNS.items() if signs.turns in body]

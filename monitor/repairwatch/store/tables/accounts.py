@@ -27,7 +27,7 @@ class Account:
         self.pause_scope = pause_scope
 
     def spent_since(self, minute: int) -> tuple[float, float]:
-        """Requests and tokens, here and below."""
+        """Returns the requests and the tokens spent from this minute on."""
         sql = "SELECT total(requests), total(tokens) FROM spending WHERE account = ? AND minute >= ?"
         requests, tokens = self._db.one(sql, self._name, minute)
         return requests, tokens
@@ -87,7 +87,7 @@ class Account:
         self._db.execute("DELETE FROM holds WHERE id = ?", hold)
 
     def calls_since(self, moment: float) -> tuple[int, float, float | None]:
-        """Their number, their tokens, and the time of the oldest. Older ones are forgotten."""
+        """Returns the calls' number, their tokens, and the time of the oldest. It deletes earlier calls."""
         self._db.execute("DELETE FROM calls WHERE account = ? AND at <= ?", self._name, moment)
         sql = "SELECT count(*), total(tokens), min(at) FROM calls WHERE account = ?"
         requests, tokens, oldest = self._db.one(sql, self._name)
@@ -106,7 +106,7 @@ class Account:
         return [StoredPause(UnavailableCause(cause), *rest) for cause, *rest in rows]
 
     def pause(self, pause: StoredPause) -> None:
-        """One that is still in force is lengthened, and keeps its start."""
+        """Saves a pause. If one with its cause is still in force, that is lengthened and keeps its start."""
         self._db.execute(
             "INSERT INTO pauses (scope, cause, since, until, key_tag) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
             " SET until = max(until, excluded.until), since = iif(until > excluded.since, since, excluded.since),"

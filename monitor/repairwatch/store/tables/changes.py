@@ -43,7 +43,7 @@ class StoredChanges:
         self._db.execute("DELETE FROM trackers WHERE id = ?", self._id)
 
     def histories(self, keys: Collection[int] | None) -> dict[int, ReplyHistory]:
-        """Of these tickets, or of all."""
+        """Returns the reply histories of these tickets, or of all tickets if `keys` is None."""
         sql, values = "SELECT ticket, body FROM pasts WHERE tracker = ?", [self._id]
         if keys is not None:
             sql, values = f"{sql} AND ticket IN (SELECT value FROM json_each(?))", [self._id, json.dumps([*keys])]

@@ -14,7 +14,7 @@ SOURCES = (*Source, TRIAL)
 
 @dataclass(frozen=True)
 class ResultFilter:
-    """All that are given must hold. A trial is a probe too, unless `has_trials` is off."""
+    """A result must match every field that is set. A trial counts as a probe, unless `has_trials` is off."""
 
     target: str | None = None
     cause: str | None = None
@@ -31,7 +31,7 @@ class ResultFilter:
     has_trials: bool = True
 
     def labels(self) -> list[str]:
-        """Those that a result must have, roughly the rarest first."""
+        """Returns the labels that a result must have, roughly the rarest first."""
         given = {
             "source": None if self.source == Source.PROBE else self.source,
             "cause": self.cause,

@@ -29,7 +29,7 @@ class Incidents:
         self._db = database
 
     def save(self, target: str, incidents: Sequence[Incident]) -> None:
-        """Each takes the place of the open one with its key. So does one that a killed run had told of already."""
+        """Saves incidents. Each replaces the open one with its key, or the one that a killed run had saved."""
         same = (
             "SELECT id FROM incidents WHERE target = ? AND kind = ? AND signal = ? AND field IS ? AND scope = ?"
             " AND (ending IS NULL OR ending = 'recovered' AND first_run = nullif(?, 0))"
@@ -49,12 +49,12 @@ class Incidents:
         return self._select("target = ? AND ending IS NULL ORDER BY id", target, is_brief=is_brief)
 
     def targets_with(self, kind: Kind) -> set[str]:
-        """Those that have an open incident of this kind."""
+        """Returns the targets that have an open incident of this kind."""
         sql = "SELECT target FROM incidents WHERE ending IS NULL AND kind = ?"
         return {name for (name,) in self._db.rows(sql, kind)}
 
     def latest(self, target: str, limit: int = 50) -> list[Incident]:
-        """In brief: the open ones first, then the newest."""
+        """Returns incidents without their full evidence: the open ones first, then the newest."""
         found = self._select("target = ? ORDER BY ending IS NULL DESC, id DESC LIMIT ?", target, limit, is_brief=True)
         starts = {each.first_run: each.since for each in sorted(found, key=lambda each: -each.since) if each.first_run}
 
@@ -64,7 +64,7 @@ class Incidents:
         return sorted(found, key=place)
 
     def find(self, number: int) -> tuple[str, Incident] | None:
-        """With its target."""
+        """Returns the incident's target and the incident."""
         row = self._db.one("SELECT target FROM incidents WHERE id = ?", number)
         return (row[0], self._select("id = ?", number)[0]) if row else None
 

@@ -31,7 +31,7 @@ class Months:
         self._model = model
 
     def total(self, month: str) -> tuple[Charge, float]:
-        """Also the most by which a call passed its worst case. Another model's tokens cannot take this one's prices."""
+        """Returns the month's charges and its largest overrun. Only this model's unpriced tokens count."""
         *sums, overrun = self._db.one(
             "SELECT total(calls), total(cost), total(unconfirmed), total(unpriced_input * (model = ?3)),"
             " total(unpriced_output * (model = ?3)), total(overrun * (model = ?3))"

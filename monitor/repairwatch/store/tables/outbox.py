@@ -31,7 +31,7 @@ class Outbox:
         self._db = database
 
     def told(self, target: str, *, by_webhook: bool) -> dict[str, Notified]:
-        """What has been logged; or only what has been posted too, so that a new webhook hears of what is open."""
+        """Returns the open problems that have been announced. With `by_webhook`, a log line alone does not count."""
         sql = "SELECT topic, body FROM told WHERE target = ? AND is_posted >= ? ORDER BY rowid"
         return {topic: loads(Notified, body) for topic, body in self._db.rows(sql, target, by_webhook)}
 
@@ -41,7 +41,7 @@ class Outbox:
             self._db.insert("told", target=target, topic=topic, is_posted=by_webhook, body=dumps(each))
 
     def add(self, entry: OutboxEntry, *, is_held: bool = False) -> None:
-        """It joins the target's last message, if that is still held and goes the same way."""
+        """Queues a message. It is merged into the target's held message if both open, or both end, problems."""
         sql = "SELECT id, body, held_until FROM outbox WHERE target = ? ORDER BY seq DESC LIMIT 1"
         if (last := self._db.one(sql, entry.target)) and last[2] > time.time() + _TOO_LATE_TO_JOIN:
             if (held := loads(Notification, last[1])).is_open is entry.message.is_open:
@@ -56,7 +56,7 @@ class Outbox:
         self._db.execute("UPDATE outbox SET held_until = 0 WHERE target = ? AND held_until", target)
 
     def first(self) -> OutboxEntry | None:
-        """Of the targets that hold nothing back. A hold that seems too long was set by a clock that was wrong."""
+        """Returns the oldest message of a target that has none on hold. A hold set by a wrong clock is ignored."""
         row = self._db.one(
             "SELECT id, target, at, body, tries FROM outbox WHERE target NOT IN"
             " (SELECT target FROM outbox WHERE held_until - ? BETWEEN 0 AND ?) ORDER BY seq LIMIT 1",

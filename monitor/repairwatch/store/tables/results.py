@@ -80,12 +80,12 @@ class Results:
         return seq
 
     def find(self, name: str, target: str | None = None) -> TicketResult | None:
-        """By result id or trace id; else the latest result of the ticket so named; else by the start of an id."""
+        """Looks for a result id or trace id, then for a ticket's latest result, then for the start of an id."""
         found = self.by_id(name)
         return found if found and len(name) >= len(found.id) else self.latest_of(name, target) or found
 
     def by_id(self, name: str) -> TicketResult | None:
-        """By result id or trace id, or by the start of only one id."""
+        """Finds a result by its id, its trace id, or a prefix that only one id has."""
         if re.fullmatch("[0-9a-f]{6,15}", name):
             rows = list(self._db.rows(f"{WHOLE} WHERE id >= ? AND id < ? LIMIT 2", name, name + "g"))
             return from_row(rows[0]) if len(rows) == 1 else None
@@ -93,7 +93,7 @@ class Results:
         return from_row(row) if row else None
 
     def latest_of(self, ticket: str, target: str | None) -> TicketResult | None:
-        """A probe comes before whatever else has been sent under the ticket's id."""
+        """Returns the latest probe with this ticket id, or else the latest result from any source."""
         pages = (self.page(ResultFilter(target, ticket=ticket, source=source), 1) for source in (Source.PROBE, None))
         return next((page.items[0] for page in pages if page.items), None)
 
@@ -104,7 +104,7 @@ class Results:
         return bool(self._db.one("SELECT 1 FROM labels WHERE label = ? LIMIT 1", encodable(f"{kind} {value}")))
 
     def page(self, wanted: ResultFilter, limit: int, cursor: int | None = None) -> ResultPage:
-        """Newest first. A page costs the same on a store of any size."""
+        """Returns a page of results, newest first. It costs the same on a store of any size."""
         low, high = self._rows_between(wanted.since, wanted.until)
         index, keys = wanted.index()
         candidates = f"SELECT seq FROM {index} AND seq BETWEEN ? AND ? ORDER BY seq DESC"
@@ -132,7 +132,7 @@ class Results:
         return low or 0, high or 0
 
     def stream(self, wanted: ResultFilter) -> Iterator[TicketResult]:
-        """Oldest first, in constant memory."""
+        """Yields the results oldest first, in constant memory."""
         conditions, values = wanted.sql()
         return map(from_row, self._db.rows(f"{WHOLE} WHERE {conditions} ORDER BY r.seq", *values))
 
@@ -146,7 +146,7 @@ class Results:
         return [FailureGroup(target, CAUSES[cause], *rest) for target, cause, *rest in rows]
 
     def later_causes(self, target: str, since: float) -> dict[str, int]:
-        """Attempts by each cause that they had beside the one they are counted under."""
+        """Counts attempts by each cause that they had beside their first."""
         sql = (
             "SELECT cause, count(*) FROM failures WHERE target = ? AND cause IN (SELECT value FROM json_each(?))"
             " AND finished >= ? AND NOT is_first_cause GROUP BY cause"

@@ -23,7 +23,7 @@ class Runs:
         self._db.execute(sql, run.started, run.finished, dumps(run.tally), run.id)
 
     def discard(self, run: Run) -> None:
-        """For one that sent nothing."""
+        """Deletes a run that sent nothing."""
         self._db.execute("DELETE FROM runs WHERE id = ?", run.id)
 
     def mark_drifted(self, target: str, first_run: int) -> None:
@@ -31,11 +31,11 @@ class Runs:
         self._db.execute(sql, target, first_run)
 
     def unreviewed(self, target: str) -> list[Run]:
-        """Oldest first: the one under way, or those that killed processes left."""
+        """Returns the run under way, or the runs that killed processes left, oldest first."""
         return self._select("runs INDEXED BY runs_unreviewed", "target = ? AND finished = 0", -1, target)[::-1]
 
     def latest(self, target: str, limit: int) -> list[Run]:
-        """Reviewed runs under any setup, newest first. Trials are left out, here and below."""
+        """Returns reviewed runs under any setup, newest first, without trials."""
         return self._select("runs", f"target = ? AND {_EVIDENCE}", limit, target)
 
     def under(self, setup: int, limit: int, before: int | None = None) -> list[Run]:

@@ -65,12 +65,12 @@ class Samples:
         self._results = results
 
     def numbers(self, target: str) -> Counter[str]:
-        """How many there are of each kind."""
+        """Counts the target's samples by kind."""
         sql = "SELECT kind, count(*) FROM traffic_samples WHERE target = ? GROUP BY kind"
         return Counter(dict(self._db.rows(sql, target)))
 
     def of(self, target: str) -> Iterator[Sample]:
-        """The last that was stored comes first."""
+        """Yields the target's samples, the last stored first."""
         return self._find("s.target = ?", target)
 
     def without_record(self, target: str, limit: int) -> list[Sample]:
@@ -81,7 +81,7 @@ class Samples:
         return next(self._find("r.id = ?", result), None)
 
     def add(self, sample: Sample, now: float) -> None:
-        """It takes the place of an earlier sample of the same request."""
+        """Stores a sample, in place of any earlier sample of the same request."""
         item, call = sample
         if earlier := self._db.one("SELECT seq FROM results WHERE id = ?", item.id):
             self._delete(earlier[0])
@@ -111,7 +111,7 @@ class Samples:
             number, size = number - 1, size - own_size
 
     def prune(self, valid_before: float, failed_before: float, most: int) -> int:
-        """Returns how many it has deleted."""
+        """Deletes samples whose time is up, and returns their number."""
         sql = "SELECT seq FROM traffic_samples WHERE finished < ? AND finished < iif(kind = ?, ?, ?) LIMIT ?"
         old = list(self._db.rows(sql, max(valid_before, failed_before), VALID, valid_before, failed_before, most))
         for (seq,) in old:

@@ -25,7 +25,7 @@ class SentryQuota:
         return True
 
     def give_back(self, kind: str, taken_at: float) -> None:
-        """For an event that was not delivered. Any thread may call this: it uses a connection of its own."""
+        """Refunds an event that was not delivered. Any thread may call this: it opens its own connection."""
         with closing(Database(self._db.path.parent, create=False)) as database, database.transaction():
             database.execute(
                 "DELETE FROM events WHERE rowid = (SELECT rowid FROM events WHERE kind = ? AND at = ?)", kind, taken_at

@@ -32,7 +32,7 @@ class Setups:
         self._db.insert("setup_changes", target=target, at=change.at, note=change.note, setup=change.setup, parts=parts)
 
     def changes(self, target: str, limit: int = 20) -> list[SetupChange]:
-        """Newest first."""
+        """Returns each time that a setup was put in force, newest first."""
         sql = "SELECT at, note, setup, parts FROM setup_changes WHERE target = ? ORDER BY id DESC LIMIT ?"
         return [
             SetupChange(at, note, setup, json.loads(parts))

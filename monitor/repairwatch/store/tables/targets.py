@@ -48,7 +48,7 @@ class Targets:
         self._db.insert("changes", target=target, **vars(entry))
 
     def timeline(self, target: str, limit: int = 20) -> list[TimelineEntry]:
-        """Newest first."""
+        """Returns the target's timeline, newest first."""
         sql = "SELECT at, what, old, new FROM changes WHERE target = ? ORDER BY rowid DESC LIMIT ?"
         return [TimelineEntry(*row) for row in self._db.rows(sql, target, limit)]
 
@@ -76,7 +76,7 @@ class Targets:
         self._db.execute("UPDATE targets SET taken_up = NULL WHERE name = ?", target)
 
     def standings(self) -> dict[str, Standing]:
-        """Of every name that has been probed."""
+        """Returns the standing of every name that has been probed."""
         return {name: Standing(standing) for name, standing in self._db.rows("SELECT name, standing FROM targets")}
 
     def set_standing(self, target: str, standing: Standing) -> None:

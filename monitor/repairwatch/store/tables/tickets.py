@@ -13,7 +13,7 @@ class Tickets:
         self._db = database
 
     def turns(self, target: str) -> dict[int, int]:
-        """By ticket key."""
+        """Returns how often each ticket's turn has come, by the ticket's key."""
         return dict(self._db.rows("SELECT key, turns FROM tickets WHERE target = ?", target))
 
     def add_missing(self, target: str, names: Mapping[int, str], cohort: int) -> None:

@@ -30,7 +30,7 @@ class Traffic:
         self._db = database
 
     def sources(self) -> dict[str, str]:
-        """By target, a digest of its `traffic` key."""
+        """Returns a digest of each target's `traffic` key."""
         return dict(self._db.rows("SELECT target, source FROM traffic_sources"))
 
     def set_source(self, target: str, source: str) -> None:
@@ -48,7 +48,7 @@ class Traffic:
         return found
 
     def remember(self, target: str, keys: Iterable[CallKey], now: float) -> None:
-        """None of the keys may be known yet."""
+        """Notes that these calls have been counted. None of them may be known yet."""
         for hour, ids in _by_hour(keys).items():
             [row] = self._db.one(
                 "INSERT INTO traffic_hours (target, hour, ids, written) VALUES (?, ?, ?, ?)"
@@ -80,7 +80,7 @@ class Traffic:
             yield TrafficFigures(loads(TrafficCounts, counts), hour * HOUR, last_call)
 
     def recent(self, target: str, now: float) -> TrafficFigures | None:
-        """Up to the last call. Calls that are dated more than a day ahead count only if there are no others."""
+        """Sums the hours up to the last call. Calls dated over a day ahead count only if there are no others."""
         sql = "SELECT hour FROM traffic_hours WHERE target = ? AND hour <= ? AND last_call >= 0 ORDER BY 1 DESC LIMIT 1"
         if not (row := self._db.one(sql, target, now // HOUR + 24) or self._db.one(sql, target, END)):
             return None

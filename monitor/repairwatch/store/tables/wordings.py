@@ -22,12 +22,12 @@ class Wordings:
         self._db = database
 
     def key(self, item: TicketResult) -> int:
-        """As it was stored, so it outlives the text."""
+        """Returns the key that the result's ticket was stored with, which outlives its text."""
         row = self._db.one("SELECT ticket_key FROM results WHERE id = ?", item.id)
         return int(row[0]) if row else key_of(item)
 
     def of(self, target: str, ticket: str) -> list[Wording]:
-        """The one that was sent last comes first."""
+        """Returns each wording that this ticket id has had, the one sent last first."""
         sql = (
             "SELECT ticket_key, size, (SELECT id FROM results WHERE seq = last) FROM"
             " (SELECT ticket_key, count(*) size, max(seq) last FROM results INDEXED BY results_by_wording"

@@ -40,7 +40,7 @@ def draft_of(
     template = template_of([each.example for each in chosen], known)
     read_turns(template.content)  # raises if a messages file cannot hold them
     if (distinct := len({tuple(each.example.messages) for each in chosen})) < _FEW:
-        notes.append(f"Only {distinct} of its calls differ, which is too few to be sure what is fixed in the messages.")
+        notes.append(f"Only {distinct} of its calls differ, so check which words of the messages are really fixed.")
     if template.date_formats:
         notes.append("A date in its messages was the day of the call, so it is now {today}, which follows UTC.")
     return TargetDraft(template, chosen)

@@ -58,7 +58,7 @@ def calls_in(source: Path, notes: list[str]) -> list[TrafficCall]:
     if len(calls) == MAX_CALLS:
         notes.append(f"Only the first {MAX_CALLS:,} calls were read.")
     if not calls:
-        raise InputError("\n".join([f"{source}: it holds no call of a model", *notes]))
+        raise InputError("\n".join([f"{source}: it holds no calls to a model", *notes]))
     if not (asks := first_asks(calls)):
         raise InputError(
             f"{source}: none of its {len(calls):,} calls has its messages, which are absent, redacted or cut. Turn on "

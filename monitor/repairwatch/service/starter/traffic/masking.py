@@ -49,7 +49,7 @@ def masked_turn(turn: ChatMessage) -> ChatMessage:
 
 
 def _masked_arguments(text: str) -> str:
-    """They must stay JSON, so a number that is masked becomes a string."""
+    """Masks a tool call's arguments. They must stay JSON, so a masked number becomes a string."""
 
     def number(written: str) -> Any:
         return int(written) if masked(written) == written else masked(written)

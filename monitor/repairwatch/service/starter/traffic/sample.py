@@ -82,7 +82,7 @@ def tickets_of(template: Template, inputs: Sequence[Input], mask: bool) -> list[
 
 
 def as_lines(tickets: Sequence[Mapping[str, Any]], columns: Columns | None = None) -> str:
-    """Under the names that the suite's `columns` give, if it has any."""
+    """Returns the tickets as JSON Lines, under the names that the suite's `columns` give."""
     columns = columns or Columns()
     text, *blank = [columns.text or "text"] if not isinstance(columns.text, list) else columns.text
     names = {"id": columns.id or "id", "text": text, "tags": columns.tags or "tags"}

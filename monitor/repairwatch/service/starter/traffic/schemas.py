@@ -23,7 +23,7 @@ _SCHEMA_START = re.compile(r'\{\s*"(?:\$defs|\$schema|properties|type|title|desc
 
 
 def reported_schema(calls: Sequence[TrafficCall]) -> Schema | None:
-    """The calls are oldest first."""
+    """Returns the commonest usable schema that the newest calls report. The calls are oldest first."""
     counts = Counter(json.dumps(call.schema) for call in [call for call in calls if call.schema][-RECENT:][::-1])
     return next(_usable(json.loads(text) for text, _ in counts.most_common()), None)
 
@@ -59,7 +59,7 @@ def inferred_schema(calls: Sequence[TrafficCall]) -> tuple[Schema, int] | None:
 
 
 def _fitting(values: Sequence[Any], depth: int) -> dict[str, Any]:
-    """Holds types and keys only. A few replies cannot show that a list of values is complete."""
+    """Returns a schema of types and keys only, since a few replies cannot show all the allowed values."""
     kinds: dict[str, list[Any]] = defaultdict(list)
     for value in values:
         kinds[_TYPES.get(type(value), "null")].append(value)
