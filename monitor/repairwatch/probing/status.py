@@ -1,6 +1,6 @@
 """Gathers each target's present state from the store, its schedule and its quota."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from repairwatch.config.model import Config, Target
@@ -20,15 +20,14 @@ from repairwatch.store.tables.targets import KnownStates
 
 
 class Statuses:
-    def __init__(self, config: Config, store: Store, clock: Clock, others: Sequence[Target] = ()) -> None:
-        """`others` are targets that are not in the config."""
+    def __init__(self, config: Config, store: Store, clock: Clock) -> None:
         self.store = store
         self.clock = clock
-        self.follow(config, others)
+        self.follow(config)
 
-    def follow(self, config: Config, others: Sequence[Target]) -> None:
+    def follow(self, config: Config) -> None:
         self.config = config
-        self.sharing = sharers([*config.targets, *others])
+        self.sharing = sharers(config.targets)
 
     def notifier(self, target: Target) -> Notifier:
         return Notifier(self.store, partial(self.of, target), lambda: self.config.webhook is not None)

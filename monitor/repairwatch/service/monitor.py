@@ -44,7 +44,7 @@ class Monitor:
         clock: Clock | None = None,
         shard: Shard | None = None,
     ) -> None:
-        """The monitor probes only the targets of its shard, and its pages list only those."""
+        """`targets` are some of the config's. It probes only those of its shard, and its pages list only those."""
         self.shard = shard or Shard()
         self.config = config
         self.clock = clock or Clock()
@@ -64,7 +64,7 @@ class Monitor:
             stack.callback(self._save_health)
             self.telemetry = Telemetry(config, self.targets, self.store, self.scrape, self.health)
             stack.callback(self.telemetry.close)
-            self._statuses = Statuses(config, self.store, self.clock, self.targets)
+            self._statuses = Statuses(config, self.store, self.clock)
             self.receiver = Receiver(config, self.listeners, self.telemetry, self.store.database.is_displaced)
             stack.callback(self.receiver.close)
             stack.callback(self.record_extracts)
@@ -97,7 +97,7 @@ class Monitor:
         self.record_extracts()
         self.config, self.targets, self.suites, self._listed = config, targets, suites, self._as_listed(config)
         self._scraped, self._traffic_recorders = {}, {}
-        self._statuses.follow(config, targets)
+        self._statuses.follow(config)
         self.telemetry.follow(config, targets)
         # In place, since the supervisor and the routes hold this very mapping.
         self.runners.update(runners)
@@ -113,7 +113,7 @@ class Monitor:
     def scrape(self) -> Scrape:
         config, targets = self.config, self.targets
         with self.archive() as archive:
-            statuses = Statuses(config, archive.store, self.clock, targets)
+            statuses = Statuses(config, archive.store, self.clock)
             return Scrape(config, [statuses.of(each, self._scraped) for each in targets], archive.monitor_problems())
 
     def start(self) -> None:
