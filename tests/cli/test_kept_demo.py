@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -58,3 +59,15 @@ def test_a_restart_of_the_automatic_demo_is_no_edit(project):
         assert ("unavailable=0" in log, "new baseline" in log) == (True, False)
         with Store(project.folder / "state") as store:
             store.targets.set_last_start("demo", 0)
+
+
+def test_status_says_since_when_and_keeps_the_figures_of_a_change_below_its_summary(demo):
+    lines = demo[0]("status", "-c", "kept/repairwatch.toml", "--target", "demo").out.splitlines()
+    [at] = [number for number, line in enumerate(lines) if line.startswith(" changed (warning)")]
+    summary, since, figures = lines[at : at + 3]
+    assert summary.endswith(
+        ": `components` has fewer items; also `ticket_id`; "
+        "the served model changed from smollm2:360M-Q8_0 to smollm2:360M-Q2_K. It is worse too"
+    )
+    assert re.fullmatch(r"   since .* UTC; incidents \d+, \d+", since)
+    assert figures.startswith("   `components` has fewer items: about ")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from repairwatch.core.words import count, moment, percent
 from repairwatch.detection.incidents import ChangeEvidence, Incident, Kind, Move, TraitShift
 from repairwatch.detection.rates.explain import name_of
-from repairwatch.detection.served import describe_served, describe_served_with
+from repairwatch.detection.served import SERVED_NAMES, describe_served, describe_served_with
 from repairwatch.detection.signals import REFUSED, Aspect, Signal, TrafficSignal
 from repairwatch.detection.traits import TraitKind
 from repairwatch.stats.intervals import describe_rate
@@ -175,17 +175,18 @@ def summarize_changes(changes: Sequence[Incident]) -> str:
     first, *others = changes
     moved = what_moved(first.change)
     if first.signal != Aspect.ANSWERS:
-        words = _describe_change(first).partition(" since ")[0]
+        words = in_plain_words(first)
     elif not moved:
         words = f"answers changed on {first.change.differing:,} of {count(first.change.compared, 'ticket')}"
     else:
-        words = f"answers changed: {moved[0]}"
+        words = f"answers changed: {moved[0].partition(': about ')[0]}"
     also = [f"`{name}`" for name in first.change.fields if f"`{name}`" not in words][:_EXPLANATIONS_TOLD]
     also += [each.signal.replace("_", " ") for each in others if each.signal != Aspect.MODEL]
-    served = {
-        each: None for incident in changes for each in incident.change.served if describe_served(*each) not in words
-    }
-    parts = [words, *([f"also {', '.join(also)}"] if also else []), *(describe_served_with(*each) for each in served)]
+    parts = [words, f"also {', '.join(also)}"] if also else [words]
+    # A new model usually brings a new fingerprint too, so only the first name that changed is given.
+    served = [each for incident in changes for each in incident.change.served]
+    if served and first.signal != Aspect.MODEL:
+        parts.append(describe_served_with(*min(served, key=lambda each: list(SERVED_NAMES).index(each[0]))))
     return "; ".join(parts)
 
 

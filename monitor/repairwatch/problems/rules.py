@@ -10,7 +10,7 @@ from repairwatch.core.words import count, moment, span
 from repairwatch.detection.incidents import CallEvidence, Incident, Kind
 from repairwatch.detection.limits import failing
 from repairwatch.detection.signals import AVAILABILITY, Signal
-from repairwatch.problems.describe import summarize_changes, summarize_rates, summary_of, title_of
+from repairwatch.problems.describe import summarize_changes, summarize_rates, summary_of
 from repairwatch.problems.problem import Problem, Severity, Situation
 from repairwatch.problems.spending import MoneyWait
 from repairwatch.problems.traffic import blind_to_traffic, outdated, traffic_changed, traffic_worse
@@ -83,12 +83,12 @@ def _regressed(situation: Situation) -> Problem | None:
 def _changed(situation: Situation) -> Problem | None:
     if not (incidents := situation.open(Kind.CHANGED)):
         return None
-    if worse := situation.open(Kind.DRIFTING):
-        verdict = f"It is worse too, in {title_of(worse[0])}" + (f" and {len(worse) - 1} more" if worse[1:] else "")
+    if situation.open(Kind.DRIFTING):
+        verdict = "It is worse too"
+    elif situation.state.recent.scored:
+        verdict = "Nothing has been found worse"
     else:
-        verdict = "Nothing has been found worse" + (
-            "" if situation.state.recent.scored else ", but accuracy is not scored"
-        )
+        verdict = "Nothing has been found worse, but accuracy is not scored"
     advice = (
         "Read the examples before and after, and decide whether the new behaviour will do. The problem ends "
         "when the old replies come back, or when you accept it with `repairwatch baseline accept`."

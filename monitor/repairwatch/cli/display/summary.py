@@ -93,10 +93,14 @@ def print_problems(status: TargetStatus) -> None:
     for problem in status.problems:
         style = _SEVERITY_STYLES[problem.severity]
         say(" ", text(f"{problem.kind} ({problem.severity})", f"bold {style}"), ": ", text(problem.summary, style))
+        numbers = [str(incident.id) for incident in problem.incidents if incident.id]
+        named = f"; {'incidents' if numbers[1:] else 'incident'} {', '.join(numbers)}" if numbers else ""
+        say(f"   since {moment(problem.since)}{named}", style="dim")
         if flipped := next((each.rates.flipped for each in problem.incidents if each.rates.flipped), None):
             names = " ".join(flipped[:FLIPPED_SHOWN]) + (" …" if len(flipped) > FLIPPED_SHOWN else "")
             say(f"   {count(len(flipped), 'ticket')} flipped from passing to failing: {names}", style="dim")
-        for phrase in (each for incident in problem.incidents for each in what_moved(incident.change)[1:FLIPPED_SHOWN]):
+        moved = (each for incident in problem.incidents for each in what_moved(incident.change)[:FLIPPED_SHOWN])
+        for phrase in (each for each in moved if each not in problem.summary):
             say(f"   {phrase}", style="dim")
         for example in (each for incident in problem.incidents for each in incident.change.examples if each.before):
             moves = "".join(f"{describe_move(move)}; " for move in example.moves[:MOVES_TOLD])
@@ -105,9 +109,7 @@ def print_problems(status: TargetStatus) -> None:
             say(f"   blame: {problem.blame}; {problem.blame_evidence}")
         for line in (each for part, lines in problem.differences.items() for each in f"{part}: {lines}".splitlines()):
             say(f"   {line}", style="dim")
-        numbers = [str(incident.id) for incident in problem.incidents if incident.id]
-        named = f" ({'incidents' if numbers[1:] else 'incident'} {', '.join(numbers)})" if numbers else ""
-        say(f"   {problem.advice}{named}", style="dim")
+        say(f"   {problem.advice}", style="dim")
 
 
 def _print_words(title: str, words: Mapping[str, str]) -> None:
