@@ -44,7 +44,7 @@ def run(
     preset: PresetNames = None,
     model: ModelName = None,
     adopt: Annotated[
-        bool, Option("--adopt", help="Start a baseline for changed settings, even with --limit or --model.")
+        bool, Option("--adopt", help="Watch the changed settings from now on, even with --limit or --model.")
     ] = False,
     max_exhaustion: Annotated[
         float | None, _rate("Exit 1 if a larger share of tickets fails all three attempts, such as 0.05.")

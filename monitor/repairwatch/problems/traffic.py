@@ -17,7 +17,7 @@ _VERDICTS = {
 }
 _ADVICE = {
     Blame.REQUEST: "Look at what was deployed then, and take it back.",
-    Blame.PROVIDER: "If it hurts production, move to another model or host.",
+    Blame.PROVIDER: "Consider moving production to another model or host.",
     Blame.INPUTS: "Read the inputs with `repairwatch failures`, and adapt the prompt or the schema.",
     Blame.UNKNOWN: "Read `repairwatch failures`. Sending more probes with `repairwatch run` may show the cause.",
 }

@@ -18,7 +18,7 @@ _STYLES = {
     **dict.fromkeys(("drifting", "worse", "failing", "validation_budget_exhausted", "parse", "validation"), "bold red"),
     "learning": "blue",
 }
-EXHAUSTION_LEGEND = "Exhaustion is the share of tickets with no valid JSON after a first attempt and two repairs."
+EXHAUSTION_LEGEND = "Exhaustion is the share of tickets whose first reply and two repairs all failed to fit the schema."
 _EFFECTS = ("bold", "dim", "underline")
 
 
