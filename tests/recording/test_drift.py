@@ -40,7 +40,7 @@ def test_accepting_needs_a_note_and_makes_the_present_the_baseline(learnt, provi
     assert (learnt("status").code, learnt("run").code) == (0, 0)
     assert "cheaper model" in learnt("baseline").out
     provider.answer = lambda call: "no"
-    assert "30.0% → 100.0%" in learnt("run").out
+    assert "100.0% of tickets get no valid record in three attempts, up from 30.0%" in learnt("run").out
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,7 @@ def test_a_regression_outlives_the_new_baseline_until_it_is_accepted(watched):
     watched.run()
     watched.edit(model="cheaper")
     assert [watched.run(wrong) for _ in range(6)] == [{"regressed": "warning"}] * 6
-    assert "accuracy of `severity` 100.0% → 0.0%" in watched.summary()
+    assert "100.0% of valid records have the wrong `severity`, up from 0.0%" in watched.summary()
     watched.project("baseline", "accept", "--note", "cheap")
     assert (watched.hook.calls[-1].json["explanation"], watched.run(wrong)) == ("accepted as the baseline: cheap", {})
 
@@ -167,10 +167,11 @@ def test_a_second_field_that_drifts_is_news(watched):
     for wrong in ({"severity": "high"}, {"severity": "high", "components": []}, {"components": []}, {}):
         watched.run(lambda call, wrong=wrong: record(call.ticket, **wrong))
     messages = [each for each in watched.messages() if each["signal"] == "accuracy"]
-    assert [(each["previous"], each["verdict"], each["explanation"].split(" 100")[0]) for each in messages] == [
-        ("stable", "drifting", "accuracy of `severity`"),
-        ("drifting", "drifting", "accuracy of `components`"),
-        ("drifting", "drifting", "accuracy of `severity` is back to its baseline; still accuracy of `components`"),
+    wrong = "100.0% of valid records have the wrong"
+    assert [(each["previous"], each["verdict"], each["explanation"].split(", up")[0]) for each in messages] == [
+        ("stable", "drifting", f"{wrong} `severity`"),
+        ("drifting", "drifting", f"{wrong} `components`"),
+        ("drifting", "drifting", f"accuracy of `severity` is back to its baseline; still {wrong} `components`"),
         ("drifting", "stable", "field accuracy is back to its baseline"),
     ]
 

@@ -11,6 +11,7 @@ from repairwatch.detection.traits import TraitKind
 from repairwatch.stats.intervals import describe_rate
 
 _EXPLANATIONS_TOLD = 8
+_OTHERS_NAMED = 3
 MOVES_TOLD = 3
 
 
@@ -107,12 +108,12 @@ def in_plain_words(incident: Incident) -> str:
 
 
 def summarize_rates(incidents: Sequence[Incident]) -> str:
-    """The worst of them with its likeliest reasons, and the others by name."""
+    """Gives the worst incident in plain words with its likeliest reasons, and the others by name."""
     first, *others = incidents
-    movement, *reasons = describe(first).split("; ")
-    also = ", ".join(title_of(each) for each in others[:_EXPLANATIONS_TOLD])
-    also += f" and {len(others) - _EXPLANATIONS_TOLD} more" * (len(others) > _EXPLANATIONS_TOLD)
-    return "; ".join([movement.rpartition(" since ")[0] or movement, *reasons]) + f". Also worse: {also}" * bool(others)
+    reasons = describe(first).split("; ")[1:]
+    also = ", ".join(title_of(each) for each in others[:_OTHERS_NAMED])
+    also += f" and {len(others) - _OTHERS_NAMED} more" * (len(others) > _OTHERS_NAMED)
+    return "; ".join([in_plain_words(first), *reasons]) + f". Also worse: {also}" * bool(others)
 
 
 def describe_ending(incident: Incident) -> str:
@@ -196,6 +197,8 @@ def summary_of(incidents: Sequence[Incident]) -> str:
     sentences = []
     for incident in incidents[:_EXPLANATIONS_TOLD]:
         first, *rest = describe(incident).split("; ")
+        if incident.is_of_a_rate:
+            first = f"{in_plain_words(incident)}, since {moment(incident.since)}"
         sentences.append("; ".join([first, *(part for part in rest if part not in said or "`" in part)]))
         said += rest
     more = len(incidents) - _EXPLANATIONS_TOLD
