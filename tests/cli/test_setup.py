@@ -55,3 +55,10 @@ def test_dashboards_are_written_out_and_never_overwritten_unasked(project):
     files = project("dashboards", "out", "--json").json["files"]
     boards = [json.loads((project.folder / "out" / name).read_text()) for name in files if name.endswith(".json")]
     assert (len(boards), project("dashboards", "out").code) == (2, 2)
+
+
+def test_accepting_on_a_target_that_only_listens_says_that_there_is_nothing_to_accept(project):
+    project.setup(base_url=None, model=None, rate_limit_wait=None, traffic={"service": "a"})
+    project("silence", "--for", "1h", "--note", "this makes the store")
+    done = project("baseline", "accept", "--note", "fine")
+    assert (done.code, done.err) == (2, 'error: target "a" only listens, and has no open incident to accept\n')

@@ -56,6 +56,8 @@ class Actions:
                     )
                 parts = (store, target, suites[target.name], self._statuses.notifier(target), events.append)
                 ended += (of_traffic := TrafficDetection(*parts).accept(number, note, now))
+                if not (of_traffic or target.is_probed or store.targets.state(target.name).recent.judged):
+                    raise InputError(f'target "{target.name}" only listens, and has no open incident to accept')
                 if not of_traffic or (number is None and store.targets.state(target.name).recent.judged):
                     ended += Recorder(*parts).accept(number, note, now)
                 else:
