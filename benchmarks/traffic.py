@@ -27,8 +27,8 @@ from repairwatch.config.suite_files import SuiteFiles
 from repairwatch.core.clock import Clock
 from repairwatch.core.judge import judge
 from repairwatch.core.result import Reply
-from repairwatch.service.receiver import MAX_BODY_BYTES, Export, Order, WorkerSetup
-from repairwatch.service.receiver_worker import ReceiverWorker
+from repairwatch.service.traffic.receiver import MAX_BODY_BYTES, Export, Order, WorkerSetup
+from repairwatch.service.traffic.worker import ReceiverWorker
 from repairwatch.suite.load import load_suite
 from repairwatch.traffic.assembly import Assembler
 from repairwatch.traffic.otlp import decode

@@ -49,12 +49,12 @@ def test_what_production_leaves_to_the_provider_is_left_out_and_no_key_is_writte
 @pytest.mark.parametrize(
     ("body", "problem"),
     [
-        ([], "no request body"),
+        ([], "not a request body"),
         ({"messages": 3}, "must be a list"),
         ({"messages": [{"role": "system", "content": "x"}]}, 'no message has the role "user"'),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "message 1: only text"),
         ({"contents": [{"parts": [{"inline_data": {}}]}]}, "inlineData"),
-        ({"input": "x", "tools": [{"name": n, "parameters": {}} for n in "ab"]}, "forces no one of its 2 tools"),
+        ({"input": "x", "tools": [{"name": n, "parameters": {}} for n in "ab"]}, "has 2 tools and forces none"),
         (
             {
                 "input": "x",

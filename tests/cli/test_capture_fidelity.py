@@ -204,7 +204,7 @@ def test_a_whole_address_settles_the_protocol_and_names_the_model(project, provi
         ("#!/bin/sh\n$ curl --json @body.json $URL", "", "JSON after -d"),
         ("POST /v1/messages HTTP/1.1\nx-api-key: sk-0123456789\n\n{}", "", "after the empty line"),
         (json.dumps(CHAT) + "\n{broken", "", "line 2"),
-        ("", "", "no request body"),
+        ("", "", "not a request body"),
     ],
 )
 def test_what_cannot_be_sent_is_refused_by_name(project, given, url, name):

@@ -9,8 +9,8 @@ import httpx
 from prometheus_client import generate_latest
 
 from repairwatch.service.actions import Actions
-from repairwatch.service.receiver import Export, Order, WorkerSetup
-from repairwatch.service.receiver_worker import ReceiverWorker
+from repairwatch.service.traffic.receiver import Export, Order, WorkerSetup
+from repairwatch.service.traffic.worker import ReceiverWorker
 from tests.project import FakeClock, Project
 from tests.provider import Raw, Server, completion, error, record
 from tests.stack.services import free_port, output_of, service

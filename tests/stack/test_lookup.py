@@ -95,7 +95,7 @@ def test_a_bad_filter_says_what_is_wrong_with_it(site, page):
     for query, words in {
         "field=severity": 'there is no filter "field"; did you mean "wrong"?',
         "ticket=T-99": 'no stored result has the ticket "T-99"',
-        "run=999": "no stored result is of run 999",
+        "run=999": "run 999 has no stored results",
         "tag=nope": 'there is no tag "nope"; choose from billing',
         "since=1h&until=2h": "is after until",
         "wrong=Severity": 'there is no scored field "Severity"; did you mean "severity"?',

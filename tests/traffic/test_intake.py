@@ -6,8 +6,8 @@ import random
 import pytest
 
 from repairwatch.config.load import load_config
-from repairwatch.service.receiver import Export, Order, WorkerSetup
-from repairwatch.service.receiver_worker import ReceiverWorker
+from repairwatch.service.traffic.receiver import Export, Order, WorkerSetup
+from repairwatch.service.traffic.worker import ReceiverWorker
 from repairwatch.store.store import Store
 from repairwatch.store.tables import samples, traffic
 from repairwatch.traffic import ordering

@@ -11,8 +11,8 @@ import httpx
 from fastapi import FastAPI
 
 from repairwatch.config.load import load_config
-from repairwatch.service.receiver import MAX_BODY_BYTES, Answer
 from repairwatch.service.shards import Shard
+from repairwatch.service.traffic.receiver import MAX_BODY_BYTES, Answer
 from repairwatch.web import traffic
 from tests.project import eventually, samples
 from tests.traffic.sending import BAD, LISTENING, export, figures, protobuf, span

@@ -18,7 +18,7 @@ from repairwatch.core.errors import InputError
 from repairwatch.core.words import count, iso, one_line
 from repairwatch.documents.traffic import IngestDocument, IngestedTarget
 from repairwatch.problems.status import TargetStatus
-from repairwatch.service import ingest as use_case
+from repairwatch.service.traffic import ingest as use_case
 
 BAD_LINES_SHOWN = 50
 _WEEK = 7 * 86400

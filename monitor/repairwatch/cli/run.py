@@ -164,7 +164,7 @@ def _print_against(found: AgainstDocument) -> None:
     rows: list[list[Cell]] = [
         [
             *(each.measure, percent(each.before), percent(each.after), f"{each.pairs:,}"),
-            *(f"{len(each.worse):,}", f"{len(each.better):,}", verdicts.describe_sight(each)),
+            *(f"{len(each.worse):,}", f"{len(each.better):,}", verdicts.describe_detectable(each)),
             text(verdicts.WORDS[each.passed], _GATE_STYLES[each.passed]),
         ]
         for each in found.measures

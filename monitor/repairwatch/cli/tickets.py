@@ -10,10 +10,10 @@ from repairwatch.cli.options import AsJson, ConfigFile, Force, NoMask
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import count
 from repairwatch.documents.files import AnswersDocument, TicketsDocument
-from repairwatch.service.answers import write_answers
 from repairwatch.service.archive import Archive
+from repairwatch.service.starter.answers import write_answers
+from repairwatch.service.starter.tickets import write_traffic_tickets
 from repairwatch.service.starter.traffic.sample import TICKETS
-from repairwatch.service.tickets import write_traffic_tickets
 
 
 def tickets(

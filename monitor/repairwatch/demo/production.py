@@ -9,8 +9,8 @@ from repairwatch.adapters.replay import prompt_hash, read_recording
 from repairwatch.core.judge import judge
 from repairwatch.core.result import Reply, Verdict
 from repairwatch.demo.provider import Serving, completion_of, recording_of
-from repairwatch.service.ingest import Progress, ingest
 from repairwatch.service.monitor import Monitor
+from repairwatch.service.traffic.ingest import Progress, ingest
 
 # The fall takes the last half hour before now, and the steady calls the hour before that.
 STEADY_CALLS, FALLING_CALLS, SECONDS_APART = 600, 300, 6

@@ -20,10 +20,10 @@ from repairwatch.recording.health import OwnHealth
 from repairwatch.recording.traffic import TrafficRecorder
 from repairwatch.service.archive import Archive
 from repairwatch.service.ownership import check_owner, follow_config, follow_renames
-from repairwatch.service.receiver import Receiver
 from repairwatch.service.shards import Shard
 from repairwatch.service.suites import suites_of
-from repairwatch.service.traffic import traffic_recorders
+from repairwatch.service.traffic.receiver import Receiver
+from repairwatch.service.traffic.recorders import traffic_recorders
 from repairwatch.store.store import Store
 from repairwatch.store.tables.targets import KnownStates
 from repairwatch.suite.load import Suite

@@ -7,7 +7,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
-from repairwatch.service.receiver import MAX_BODY_BYTES, TOO_LARGE, Answer, Export, Receiver
+from repairwatch.service.traffic.receiver import MAX_BODY_BYTES, TOO_LARGE, Answer, Export, Receiver
 from repairwatch.traffic import otlp
 from repairwatch.web.api import media_type
 

@@ -31,7 +31,7 @@ def describe_pairing(found: AgainstDocument) -> str:
     return words + (", which is too few for the gate to pass" if found.passed is None else "")
 
 
-def describe_sight(found: MeasureDocument) -> str:
+def describe_detectable(found: MeasureDocument) -> str:
     return "no loss could have shown" if found.detectable is None else f"{found.detectable * 100:.1f} points"
 
 
@@ -68,7 +68,7 @@ def _cases(run: RunDocument) -> Iterator[Case]:
         yield Case(
             each.measure,
             each.passed,
-            f"{rates}; {moved}; smallest loss it could see: {describe_sight(each)}",
+            f"{rates}; {moved}; smallest loss it could see: {describe_detectable(each)}",
             each.worse,
         )
     for field in run.against.agreement if run.against else ():
@@ -88,7 +88,7 @@ def _section(run: RunDocument) -> Iterator[str]:
     for each in run.against.measures:
         verdict = "**FAILED**" if each.passed is False else WORDS[each.passed]
         cells = (percent(each.before), percent(each.after), each.pairs, len(each.worse), len(each.better))
-        yield f"| {' | '.join(map(str, (_code(each.measure), verdict, *cells, describe_sight(each))))} |"
+        yield f"| {' | '.join(map(str, (_code(each.measure), verdict, *cells, describe_detectable(each))))} |"
     yield ""
     if fields := run.against.agreement:
         yield "Field by field, from the export to this run:\n"

@@ -61,7 +61,7 @@ def _check_stored(archive: Archive, wanted: ResultFilter) -> None:
     if wanted.ticket and not results.latest_of(wanted.ticket, None):
         raise InputError(f'no stored result has the ticket "{one_line(wanted.ticket, 40)}"')
     if wanted.run is not None and not results.page(ResultFilter(run=wanted.run), 1).items:
-        raise InputError(f"no stored result is of run {wanted.run}")
+        raise InputError(f"run {wanted.run} has no stored results")
 
 
 def _choice(what: str, given: str, choices: Collection[str]) -> str | None:

@@ -1,1 +1,1 @@
-"""Writes a first config: from the keys that are set, or from a captured request."""
+"""Writes the files that a team starts from: a config, a suite, tickets and their answers."""

@@ -83,7 +83,7 @@ def _chosen(functions: list[Json], forced: Any) -> Unwrapped:
         raise InputError(f"it forces the tool {show(forced)}, but has no tool of that name")
     if len(chosen) != 1:
         count = len(functions)
-        raise InputError(f"it forces no one of its {count} tools; keep only that whose arguments are the record")
+        raise InputError(f"it has {count} tools and forces none; keep only the tool that returns the record")
     return unwrap(chosen[0])
 
 

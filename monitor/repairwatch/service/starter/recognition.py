@@ -75,7 +75,7 @@ def protocol_of(body: Json, address: str) -> str:
         )
     possible = [name for name, signs in SIGNS.items() if signs.turns in body]
     if not possible:
-        raise InputError('this is no request body: it must be a JSON object with "messages", "input" or "contents"')
+        raise InputError('this is not a request body: it must be a JSON object with "messages", "input" or "contents"')
     if named := protocol_named_by(address):
         if named not in possible:
             raise InputError(f'the address is of the {named} protocol, but the body has no "{SIGNS[named].turns}"')

@@ -19,6 +19,7 @@ from repairwatch.documents.files import InitDocument
 from repairwatch.service.archive import Archive
 from repairwatch.service.files import pretty_json, write_private
 from repairwatch.service.starter.from_request import SUITE
+from repairwatch.service.starter.tickets import stored_calls
 from repairwatch.service.starter.traffic.config_text import edited
 from repairwatch.service.starter.traffic.drafts import draft_of, request_keys
 from repairwatch.service.starter.traffic.from_file import CAP_FIELDS, calls_in
@@ -26,7 +27,6 @@ from repairwatch.service.starter.traffic.masking import reminder
 from repairwatch.service.starter.traffic.prompts import by_prompt, messages_of
 from repairwatch.service.starter.traffic.sample import as_lines, tickets_of
 from repairwatch.service.starter.traffic.schemas import RECENT, reported_schema
-from repairwatch.service.tickets import stored_calls
 from repairwatch.suite.load import Suite, load_suite
 from repairwatch.suite.messages import Template
 from repairwatch.traffic.matching import Matcher

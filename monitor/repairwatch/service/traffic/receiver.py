@@ -156,7 +156,7 @@ class Receiver:
     def _start_worker(self) -> Connection:
         ours, theirs = Pipe()
         with theirs:
-            command = [sys.executable, "-P", "-m", "repairwatch.service.receiver_worker", str(theirs.fileno())]
+            command = [sys.executable, "-P", "-m", "repairwatch.service.traffic.worker", str(theirs.fileno())]
             # In a session of its own, it outlives a Ctrl-C for long enough to record what it holds.
             child = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True

@@ -21,9 +21,9 @@ from repairwatch.core.errors import InputError, StoreError
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.probing.status import Statuses
 from repairwatch.recording.events import Event
-from repairwatch.service.receiver import MAX_BODY_BYTES, TOO_LARGE, Answer, Export, Order, Report, WorkerSetup
 from repairwatch.service.suites import suites_of
-from repairwatch.service.traffic import traffic_recorders
+from repairwatch.service.traffic.receiver import MAX_BODY_BYTES, TOO_LARGE, Answer, Export, Order, Report, WorkerSetup
+from repairwatch.service.traffic.recorders import traffic_recorders
 from repairwatch.store.store import Store
 from repairwatch.traffic.assembly import Assembler
 from repairwatch.traffic.intake import Intake

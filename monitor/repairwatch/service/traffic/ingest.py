@@ -19,7 +19,7 @@ from repairwatch.recording.events import Event, TrafficCounted
 from repairwatch.service.actions import deliver
 from repairwatch.service.ownership import follow_config
 from repairwatch.service.suites import suites_of
-from repairwatch.service.traffic import traffic_recorders
+from repairwatch.service.traffic.recorders import traffic_recorders
 from repairwatch.store.store import Store
 from repairwatch.traffic.files import read_calls
 from repairwatch.traffic.intake import BATCH, Intake
