@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from repairwatch.adapters.errors.faults import dig
+from repairwatch.adapters.json_values import dig
 from tests.protocols import Said, answer
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("captures.jsonl").read_text().splitlines()]

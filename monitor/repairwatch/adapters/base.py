@@ -1,10 +1,8 @@
 """What adapters share: the signature, and for those that speak HTTP, the key and headers."""
 
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from repairwatch.adapters.http.wire import Wire
 from repairwatch.adapters.secrets.keys import Secrets
@@ -46,24 +44,3 @@ class HttpAdapter(Adapter):
 
     async def rest(self) -> None:
         await self._wire.close()
-
-
-def text_or_none(value: Any) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def as_text(value: Any) -> str | None:
-    """A string as it is, and any other value as JSON. None for null, or for what is nested too deep to write."""
-    try:
-        return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
-    except RecursionError:
-        return None
-
-
-def sum_of(*counts: Any) -> int | None:
-    known = [count for count in map(count_or_none, counts) if count is not None]
-    return sum(known) if known else None
-
-
-def count_or_none(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 10**9 else None

@@ -6,7 +6,8 @@ from typing import Any
 from repairwatch.adapters.base import AdapterContext, HttpAdapter
 from repairwatch.adapters.http.stream import Stream
 from repairwatch.adapters.http.wire import MAX_BODY_BYTES, MAX_STREAM_BYTES, Response, encode
-from repairwatch.adapters.protocols.protocol import Json, Protocol
+from repairwatch.adapters.json_values import Json
+from repairwatch.adapters.protocols.protocol import Protocol
 from repairwatch.config.model import Target
 from repairwatch.core.request import Request
 from repairwatch.core.result import Reply, Unavailable, UnavailableCause, asides

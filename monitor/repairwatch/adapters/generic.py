@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
-from repairwatch.adapters.base import AdapterContext, HttpAdapter, as_text, text_or_none
+from repairwatch.adapters.base import AdapterContext, HttpAdapter
 from repairwatch.adapters.errors.blame import settle
-from repairwatch.adapters.errors.faults import challenge, dig, error_in, fault
+from repairwatch.adapters.errors.faults import challenge, error_in, fault
 from repairwatch.adapters.http.wire import Response, Wire, encode
+from repairwatch.adapters.json_values import as_text, dig, text_or_none
 from repairwatch.adapters.protocols.protocol import bearer
 from repairwatch.config.model import Http, Login
 from repairwatch.core.paths import pointer_keys

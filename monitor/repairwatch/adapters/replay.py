@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from repairwatch.adapters.base import Adapter, AdapterContext, text_or_none
+from repairwatch.adapters.base import Adapter, AdapterContext
+from repairwatch.adapters.json_values import text_or_none
 from repairwatch.adapters.protocols.logprobs import read_logprobs
 from repairwatch.config.textfile import MEGABYTE, read_text
 from repairwatch.core.errors import InputError

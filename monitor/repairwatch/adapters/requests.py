@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from repairwatch.adapters.chat import body_of
-from repairwatch.adapters.errors.faults import dig
+from repairwatch.adapters.json_values import dig
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.protocols.strict import breaches
 from repairwatch.adapters.protocols.strict_form import strict_form

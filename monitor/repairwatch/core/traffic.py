@@ -6,6 +6,8 @@ from typing import Any
 from repairwatch.core.request import ChatMessage
 from repairwatch.core.result import Reply, Unavailable
 
+SAMPLING = ("temperature", "top_p", "max_tokens", "seed")
+
 
 @dataclass(frozen=True, slots=True)
 class TrafficCall:
@@ -22,7 +24,7 @@ class TrafficCall:
     service: str | None = None
     trace_id: str | None = None
     model: str | None = None  # as it was requested
-    sampling: dict[str, float] = field(default_factory=dict)  # those of temperature, top_p, max_tokens and seed
+    sampling: dict[str, float] = field(default_factory=dict)  # by the keys in SAMPLING
     schema: dict[str, Any] | None = None  # of the response format, or of the one tool
     tool: str | None = None  # the name of the one tool that was offered or forced
     provider: str | None = None

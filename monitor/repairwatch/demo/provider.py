@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from repairwatch.adapters.errors.faults import dig
+from repairwatch.adapters.json_values import dig
 from repairwatch.adapters.replay import prompt_hash, read_recording
 from repairwatch.config.bundled import bundled
 from repairwatch.core.request import Prompt

@@ -5,11 +5,10 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from repairwatch.adapters.base import as_text
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, as_text, dig, listed, table
 from repairwatch.adapters.protocols.chat_message import turn_of
-from repairwatch.adapters.protocols.protocol import Json, listed, table
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.core.result import Reply, Unavailable
 from repairwatch.traffic.exchange import ANY_TOOL, Exchange

@@ -4,19 +4,17 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repairwatch.adapters.base import count_or_none, text_or_none
+from repairwatch.adapters.json_values import Json, count_or_none, listed, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn
-from repairwatch.adapters.protocols.protocol import Json, listed, table
 from repairwatch.core.errors import InputError
 from repairwatch.core.reply.finish_reasons import FinishKind, finish_kind
 from repairwatch.core.request import ChatMessage
 from repairwatch.core.result import Reply, Unavailable, UnavailableCause
 from repairwatch.core.schema.forms import unwrap
-from repairwatch.core.traffic import TrafficCall
+from repairwatch.core.traffic import SAMPLING, TrafficCall
 from repairwatch.core.words import encodable
 from repairwatch.traffic.messages import parsed, parsed_start, read_messages
 
-SAMPLING_KEYS = ("temperature", "top_p", "max_tokens", "seed")
 ANY_TOOL = "any"  # makes a protocol take a call's arguments as the reply, whichever tool was called
 MAX_LABEL_LENGTH = 200
 _NO_REPLY = Reply("")
@@ -65,9 +63,9 @@ class Exchange:
             return parsed_start(given)
         return whole if given else None
 
-    def take_sampling(self, source: Json, names: tuple[str, ...] = SAMPLING_KEYS) -> None:
-        """`names` are the source's own for `SAMPLING_KEYS`, in that order."""
-        for key, name in zip(SAMPLING_KEYS, names, strict=True):
+    def take_sampling(self, source: Json, names: tuple[str, ...] = SAMPLING) -> None:
+        """`names` are the source's own for `SAMPLING`, in that order."""
+        for key, name in zip(SAMPLING, names, strict=True):
             value = parsed(source.get(name))
             if type(value) in (int, float) and abs(value) < 2**64:
                 self.sampling.setdefault(key, value)

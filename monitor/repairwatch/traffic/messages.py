@@ -5,9 +5,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from repairwatch.adapters.base import as_text, text_or_none
+from repairwatch.adapters.json_values import Json, as_text, listed, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn, calls_in, text_in
-from repairwatch.adapters.protocols.protocol import Json, listed, table
 from repairwatch.core.request import Call, ChatMessage
 
 _DECODER = json.JSONDecoder(strict=False)

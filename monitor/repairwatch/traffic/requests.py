@@ -15,12 +15,11 @@ from repairwatch.core.judge import judge
 from repairwatch.core.request import SYSTEM_ROLES, ChatMessage, Mode, Prompt
 from repairwatch.core.result import Reply, Verdict
 from repairwatch.core.schema.likeness import is_same_schema
-from repairwatch.core.traffic import TrafficCall
+from repairwatch.core.traffic import SAMPLING, TrafficCall
 from repairwatch.core.words import one_line
 from repairwatch.suite.load import Suite
 from repairwatch.suite.messages import Template, last_user_turn
 
-SAMPLING = ("temperature", "top_p", "max_tokens", "seed")
 # What masking leaves in a messages file. Production sends the real value there, so any text may stand for one.
 MASKS = {"email": "[EMAIL]", "phone": "[PHONE]", "card": "[CARD]"}
 MASK = re.compile("|".join(map(re.escape, MASKS.values())))

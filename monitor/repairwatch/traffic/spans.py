@@ -1,6 +1,6 @@
 """Tells which spans are calls of a model, and reads each in the dialects that it speaks."""
 
-from repairwatch.adapters.base import as_text
+from repairwatch.adapters.json_values import as_text
 from repairwatch.core.reply.finish_reasons import is_ordinary
 from repairwatch.core.result import Reply
 from repairwatch.core.traffic import TrafficCall

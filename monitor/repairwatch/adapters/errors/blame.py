@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from repairwatch.adapters.base import as_text, text_or_none
 from repairwatch.adapters.errors import signs
-from repairwatch.adapters.errors.faults import MAX_WORDS_LENGTH, challenge, codes_of, dig, error_in, fault, message_of
+from repairwatch.adapters.errors.faults import MAX_WORDS_LENGTH, challenge, codes_of, error_in, fault, message_of
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import as_text, dig, text_or_none
 from repairwatch.core.reply.finish_reasons import MALFORMED_OUTPUT, FinishKind, finish_kind, is_ordinary
 from repairwatch.core.result import Reply, Unavailable, UnavailableCause
 

@@ -7,23 +7,12 @@ from typing import Any
 from repairwatch.adapters.errors import signs
 from repairwatch.adapters.errors.waits import wait_asked
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import dig
 from repairwatch.core.advice import CHALLENGED, FILTERED
 from repairwatch.core.result import Unavailable
 from repairwatch.core.result import UnavailableCause as Cause
 
 MAX_WORDS_LENGTH = 8000
-
-
-def dig(value: Any, *keys: str | int) -> Any:
-    """`value[a][b]...`, or None as soon as the shape is not as hoped."""
-    for key in keys:
-        if isinstance(value, dict):
-            value = value.get(key)
-        elif isinstance(value, list) and str(key).isdecimal() and int(key) < len(value):
-            value = value[int(key)]
-        else:
-            return None
-    return value
 
 
 def error_in(body: Any) -> Any:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from repairwatch.adapters.base import as_text, text_or_none
-from repairwatch.adapters.errors.faults import dig
 from repairwatch.adapters.http.pieces import Pieces
 from repairwatch.adapters.http.stream import RESTARTED, Stream
+from repairwatch.adapters.json_values import as_text, dig, text_or_none
 from repairwatch.adapters.protocols.chat_message import calls_in, texts_in
 
 NAMELESS = "a tool call in the stream has no name"

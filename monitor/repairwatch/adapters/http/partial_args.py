@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from repairwatch.adapters.http.pieces import is_within
-from repairwatch.adapters.protocols.protocol import Json, listed, table
+from repairwatch.adapters.json_values import Json, listed, table
 from repairwatch.core.reply.scanner import MAX_DEPTH
 
 _STEP = re.compile(r"""\[(\d{1,9})\]|\.([^.\[]++)|\['([^'\\]*)'\]|\["([^"\\]*)"\]""")

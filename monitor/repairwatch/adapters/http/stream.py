@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from typing import Any
 
-from repairwatch.adapters.base import as_text
 from repairwatch.adapters.errors import signs
 from repairwatch.adapters.errors.faults import error_in, message_of
 from repairwatch.adapters.http.pieces import Pieces, parsed
 from repairwatch.adapters.http.wire import MAX_BODY_BYTES
+from repairwatch.adapters.json_values import as_text
 from repairwatch.core.reply.finish_reasons import is_ordinary, later_reason
 
 # The seconds for which the rest is waited for. Only the close follows the end marker, and usage follows a stop reason.

@@ -4,16 +4,16 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from repairwatch.adapters.base import as_text, sum_of, text_or_none
 from repairwatch.adapters.chat import body_of
 from repairwatch.adapters.errors.blame import settle_chat
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.deltas import NAMELESS
 from repairwatch.adapters.http.pieces import Pieces
 from repairwatch.adapters.http.stream import RESTARTED, Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, as_text, dig, listed, sum_of, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn, text_in, with_usage
-from repairwatch.adapters.protocols.protocol import Capture, Json, Protocol, listed, present, table, taken, under
+from repairwatch.adapters.protocols.protocol import Capture, Protocol, present, taken, under
 from repairwatch.adapters.protocols.strict import Subset
 from repairwatch.config.model import Target
 from repairwatch.core.request import ChatMessage, Mode, Request

@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from repairwatch.adapters.base import as_text, count_or_none, text_or_none
-from repairwatch.adapters.errors.faults import dig
+from repairwatch.adapters.json_values import as_text, count_or_none, dig, text_or_none
 from repairwatch.core.reply.finish_reasons import is_cut_off, is_ordinary, later_reason
 from repairwatch.core.reply.scanner import canonical
 from repairwatch.core.request import Call

@@ -9,15 +9,15 @@ from urllib.parse import quote, urlsplit
 
 from pydantic.alias_generators import to_camel
 
-from repairwatch.adapters.base import as_text, count_or_none, sum_of, text_or_none
 from repairwatch.adapters.errors.blame import settle_chat
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.partial_args import whole_calls
 from repairwatch.adapters.http.stream import Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, as_text, count_or_none, dig, listed, sum_of, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn, one_turn, text_in, with_usage
 from repairwatch.adapters.protocols.logprobs import CANDIDATES, TOKENS_KEPT, keep_first, read_logprobs
-from repairwatch.adapters.protocols.protocol import Capture, Json, Protocol, listed, present, table, taken
+from repairwatch.adapters.protocols.protocol import Capture, Protocol, present, taken
 from repairwatch.adapters.protocols.strict import Subset
 from repairwatch.config.model import Target
 from repairwatch.core.reply.finish_reasons import finish_kind, is_ordinary, later_reason

@@ -2,8 +2,7 @@
 
 from typing import Any, TypeGuard
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import listed
+from repairwatch.adapters.json_values import dig, listed
 from repairwatch.core.result import TokenLogprobs
 
 TOKENS_KEPT = 4

@@ -4,16 +4,16 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from repairwatch.adapters.base import text_or_none
 from repairwatch.adapters.errors.blame import settle_chat
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.deltas import Deltas
 from repairwatch.adapters.http.stream import Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, dig, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import turn_of, with_usage
 from repairwatch.adapters.protocols.logprobs import CANDIDATES, keep_first, read_logprobs
 from repairwatch.adapters.protocols.openai import function_of
-from repairwatch.adapters.protocols.protocol import Capture, Json, Protocol, present, table, taken, under
+from repairwatch.adapters.protocols.protocol import Capture, Protocol, present, taken, under
 from repairwatch.config.model import Target
 from repairwatch.core.reply.finish_reasons import REPEAT_LIMIT
 from repairwatch.core.request import ChatMessage, Mode, Request

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from repairwatch.adapters.base import count_or_none, text_or_none
 from repairwatch.adapters.errors.blame import settle_chat
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.deltas import Deltas
 from repairwatch.adapters.http.stream import Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, count_or_none, dig, listed, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn, one_turn, turn_of, with_usage
 from repairwatch.adapters.protocols.logprobs import CANDIDATES, keep_first, read_logprobs
-from repairwatch.adapters.protocols.protocol import Capture, Json, Protocol, listed, present, table, taken, under
+from repairwatch.adapters.protocols.protocol import Capture, Protocol, present, taken, under
 from repairwatch.adapters.protocols.strict import Subset
 from repairwatch.config.model import Target
 from repairwatch.core.reply.finish_reasons import FinishKind, finish_kind, is_cut_off, is_ordinary, later_reason

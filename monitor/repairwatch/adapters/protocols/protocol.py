@@ -6,12 +6,11 @@ from typing import Any
 
 from repairwatch.adapters.http.stream import Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json
 from repairwatch.adapters.protocols.strict import Subset
 from repairwatch.config.model import Target
 from repairwatch.core.request import Output, Request
 from repairwatch.core.result import Reply, Unavailable
-
-Json = dict[str, Any]
 
 
 @dataclass
@@ -60,11 +59,3 @@ def present(**fields: Any) -> Json:
 def taken(body: Json, *names: str, **renamed: str) -> Json:
     """Gives fields of a captured body by the keys of a target."""
     return {key: body.get(name) for key, name in (dict(zip(names, names, strict=True)) | renamed).items()}
-
-
-def table(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

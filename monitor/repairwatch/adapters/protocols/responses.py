@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from repairwatch.adapters.base import as_text, text_or_none
 from repairwatch.adapters.errors.blame import settle_chat
-from repairwatch.adapters.errors.faults import dig, error_in
+from repairwatch.adapters.errors.faults import error_in
 from repairwatch.adapters.http.deltas import NAMELESS
 from repairwatch.adapters.http.pieces import Pieces
 from repairwatch.adapters.http.stream import RESTARTED, Stream
 from repairwatch.adapters.http.wire import Response
+from repairwatch.adapters.json_values import Json, as_text, dig, listed, table, text_or_none
 from repairwatch.adapters.protocols.chat_message import Turn, text_in, with_usage
 from repairwatch.adapters.protocols.logprobs import CANDIDATES, keep_first, read_logprobs
 from repairwatch.adapters.protocols.openai import STRICT, format_of, function_of
-from repairwatch.adapters.protocols.protocol import Capture, Json, Protocol, listed, table, taken, under
+from repairwatch.adapters.protocols.protocol import Capture, Protocol, taken, under
 from repairwatch.config.model import Target
 from repairwatch.core.reply.finish_reasons import finish_kind
 from repairwatch.core.request import ChatMessage, Mode, Request

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.secrets.credentials import is_secret_name
 from repairwatch.config.load import unknown_preset

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json
 from repairwatch.core.paths import path_of, show
 from repairwatch.core.words import encodable
 from repairwatch.service.starter.fields import TURN_FIELDS

@@ -3,7 +3,7 @@
 from typing import Any
 
 from repairwatch.adapters.chat import SCHEMA_PLACEHOLDER, body_of
-from repairwatch.adapters.protocols.protocol import Json, table
+from repairwatch.adapters.json_values import Json, table
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.requests import request_for
 from repairwatch.adapters.secrets.credentials import VARIABLE, is_secret_name

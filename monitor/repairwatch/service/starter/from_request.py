@@ -11,7 +11,8 @@ from urllib.parse import unquote
 import tomli_w
 
 from repairwatch.adapters.chat import body_of, url_of
-from repairwatch.adapters.protocols.protocol import Capture, Json
+from repairwatch.adapters.json_values import Json
+from repairwatch.adapters.protocols.protocol import Capture
 from repairwatch.adapters.protocols.registry import PROTOCOLS
 from repairwatch.adapters.requests import cautions, request_of
 from repairwatch.config.load import build_config, load_config

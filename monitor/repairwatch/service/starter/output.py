@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import Capture, Json, listed
+from repairwatch.adapters.json_values import Json, dig, listed
+from repairwatch.adapters.protocols.protocol import Capture
 from repairwatch.core.errors import InputError
 from repairwatch.core.paths import show
 from repairwatch.core.schema.forms import Unwrapped, has_rules, unwrap

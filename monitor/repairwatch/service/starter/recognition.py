@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json, dig
 from repairwatch.core.errors import InputError
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json
 from repairwatch.config.textfile import MEGABYTE, read_text
 from repairwatch.core.errors import InputError
 from repairwatch.suite.readers.rows import JSON, json_problem

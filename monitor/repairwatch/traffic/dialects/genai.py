@@ -1,13 +1,13 @@
 """OpenTelemetry's GenAI conventions, with what OpenLLMetry and pydantic-ai add to them."""
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import listed, table
-from repairwatch.traffic.exchange import SAMPLING_KEYS, Exchange
+from repairwatch.adapters.json_values import dig, listed, table
+from repairwatch.core.traffic import SAMPLING
+from repairwatch.traffic.exchange import Exchange
 from repairwatch.traffic.messages import first, parsed, read_messages, read_turn
 from repairwatch.traffic.otlp import Attributes, Span
 
 _CHAT_OPERATIONS = ("chat", "completion", "acompletion", "text_completion", "generate_content", "responses", "response")
-_SAMPLING = tuple(f"gen_ai.request.{key}" for key in SAMPLING_KEYS)
+_SAMPLING = tuple(f"gen_ai.request.{key}" for key in SAMPLING)
 
 
 def is_call(span: Span) -> bool:

@@ -1,7 +1,7 @@
 """The GenAI conventions' events, which carry a call's content as log records or as events of its span."""
 
+from repairwatch.adapters.json_values import Json, listed, table
 from repairwatch.adapters.protocols.chat_message import Turn
-from repairwatch.adapters.protocols.protocol import Json, listed, table
 from repairwatch.traffic.bodies import take_input, take_output
 from repairwatch.traffic.dialects import genai
 from repairwatch.traffic.exchange import Exchange

@@ -4,8 +4,7 @@ from functools import lru_cache
 
 from pydantic.alias_generators import to_snake
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import Json, table
+from repairwatch.adapters.json_values import Json, dig, table
 from repairwatch.core.errors import InputError
 from repairwatch.core.words import one_line
 from repairwatch.traffic.bodies import take_input, take_output, take_request

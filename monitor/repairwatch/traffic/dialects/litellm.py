@@ -1,6 +1,6 @@
 """LiteLLM's `StandardLoggingPayload`, and the rows of its spend logs."""
 
-from repairwatch.adapters.protocols.protocol import Json, table
+from repairwatch.adapters.json_values import Json, table
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.traffic.bodies import take_input, take_output, take_request
 from repairwatch.traffic.dialects.times import read_time

@@ -1,6 +1,6 @@
 """Logfire, which follows the GenAI conventions but splits a stream into two spans. Old versions export bodies."""
 
-from repairwatch.adapters.protocols.protocol import table
+from repairwatch.adapters.json_values import table
 from repairwatch.traffic.bodies import take_request
 from repairwatch.traffic.exchange import Exchange
 from repairwatch.traffic.messages import first, parsed, read_turn

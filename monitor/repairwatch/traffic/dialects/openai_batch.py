@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import IO, Any
 
-from repairwatch.adapters.errors.faults import dig, message_of
-from repairwatch.adapters.protocols.protocol import Json, table
+from repairwatch.adapters.errors.faults import message_of
+from repairwatch.adapters.json_values import Json, dig, table
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.traffic.bodies import take_request, take_response
 from repairwatch.traffic.dialects.times import read_time

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from repairwatch.adapters.errors.faults import dig
-from repairwatch.adapters.protocols.protocol import Json, listed, table
+from repairwatch.adapters.json_values import Json, dig, listed, table
 from repairwatch.traffic.bodies import take_request, take_response
 from repairwatch.traffic.dialects.flattened import unflattened
 from repairwatch.traffic.exchange import Exchange

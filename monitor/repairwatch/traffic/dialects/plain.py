@@ -1,7 +1,7 @@
 """Plain lines of `{time, request, response}`, and Helicone's exports, which differ only in their keys."""
 
-from repairwatch.adapters.errors.faults import dig, message_of
-from repairwatch.adapters.protocols.protocol import Json, table
+from repairwatch.adapters.errors.faults import message_of
+from repairwatch.adapters.json_values import Json, dig, table
 from repairwatch.core.traffic import TrafficCall
 from repairwatch.traffic.bodies import take_input, take_output, take_response
 from repairwatch.traffic.dialects.times import read_time

@@ -1,6 +1,6 @@
 """The Vercel AI SDK up to version 6. Later versions follow the GenAI conventions."""
 
-from repairwatch.adapters.errors.faults import dig
+from repairwatch.adapters.json_values import dig
 from repairwatch.traffic.exchange import Exchange
 from repairwatch.traffic.messages import first, parsed, read_turn
 from repairwatch.traffic.otlp import Span

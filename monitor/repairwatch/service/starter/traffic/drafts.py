@@ -9,14 +9,13 @@ from repairwatch.core.judge import judge
 from repairwatch.core.reply.turns import read_turns
 from repairwatch.core.result import Reply
 from repairwatch.core.schema.validator import Schema
-from repairwatch.core.traffic import TrafficCall
+from repairwatch.core.traffic import SAMPLING, TrafficCall
 from repairwatch.service.starter.traffic.masking import masked_turn
 from repairwatch.service.starter.traffic.prompts import messages_of
 from repairwatch.service.starter.traffic.sample import TICKETS, Input, varied
 from repairwatch.service.starter.traffic.schemas import RECENT
 from repairwatch.service.starter.traffic.templates import SeenRequest, template_of
 from repairwatch.suite.messages import Template
-from repairwatch.traffic.requests import SAMPLING
 
 _FEW = 5
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import tomli_w
 
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json
 from repairwatch.config.load import build_config
 from repairwatch.config.presets import presets
 from repairwatch.core.errors import InputError

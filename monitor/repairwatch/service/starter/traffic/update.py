@@ -8,13 +8,13 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from repairwatch.adapters.protocols.protocol import Json
+from repairwatch.adapters.json_values import Json
 from repairwatch.config.load import build_config
 from repairwatch.config.model import Config, Target
 from repairwatch.config.suite_files import SuiteFiles
 from repairwatch.config.textfile import MEGABYTE, read_text
 from repairwatch.core.errors import InputError
-from repairwatch.core.traffic import TrafficCall
+from repairwatch.core.traffic import SAMPLING, TrafficCall
 from repairwatch.documents.files import InitDocument
 from repairwatch.service.archive import Archive
 from repairwatch.service.files import pretty_json, write_private
@@ -30,7 +30,7 @@ from repairwatch.service.starter.traffic.schemas import RECENT, reported_schema
 from repairwatch.suite.load import Suite, load_suite
 from repairwatch.suite.messages import Template
 from repairwatch.traffic.matching import Matcher
-from repairwatch.traffic.requests import SAMPLING, FixedMessages, differences
+from repairwatch.traffic.requests import FixedMessages, differences
 
 _REQUEST = {"model", "sampling"}  # the parts that a target's own keys hold, and not its suite
 _REPLACED = {"messages": ("task",), "schema": (), "tickets": ("columns", "encoding")}  # what a new file outdates
