@@ -49,6 +49,16 @@ def test_a_noisy_endpoint_raises_nothing_and_one_that_never_repeats_is_blind(new
     assert (watched.opened, watched.sight()) == ([], sight)
 
 
+@pytest.mark.parametrize("repeated", [2, 3, 5])
+def test_a_few_replies_that_repeat_by_chance_do_not_make_new_ones_a_change(repeated):
+    watched = Watched()
+    for run in range(8):
+        for ticket in range(60):
+            watched.call(ticket, f"reply {0 if run == 2 and ticket < repeated else run}")
+    assert watched.opened == []
+    assert watched.detector.state.tests["answers"].held == []
+
+
 def test_one_ticket_that_flips_for_good_is_no_change():
     watched = steady(dict.fromkeys(range(20), "a"), random := Random(1), 30)
     for _ in range(40):

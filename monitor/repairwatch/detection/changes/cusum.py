@@ -11,7 +11,7 @@ from typing import NamedTuple
 from repairwatch.core.result import Verdict
 from repairwatch.detection.changes.evidence import OpenChange
 from repairwatch.detection.changes.history import Histories, ReplyHistory, value_of
-from repairwatch.detection.changes.surprise import ASPECT_RULES, UNINFORMATIVE, NoveltyCounts, Surprise, note
+from repairwatch.detection.changes.surprise import ASPECT_RULES, UNINFORMATIVE, Held, NoveltyCounts, Surprise, note
 from repairwatch.detection.incidents import ChangeEvidence, Incident, Kind
 from repairwatch.detection.observation import Observation
 from repairwatch.detection.served import ServedCounts
@@ -115,9 +115,9 @@ class AspectCusum:
         if not (trail := history.trails.get(self.aspect)):
             return None
         own = (call.surprise for call in self.held if call.observation.history_key == observation.history_key)
-        return ASPECT_RULES[self.aspect].surprise(
-            value, trail, self.record, sum(bool(each and each.side) for each in own)
-        )
+        kinds = [call.surprise.kind for call in self.held if call.surprise]
+        held = Held(kinds, sum(bool(each and each.side) for each in own))
+        return ASPECT_RULES[self.aspect].surprise(value, trail, self.record, held)
 
     def _add(self, surprise: Surprise | None, observation: Observation) -> None:
         for index in self.lengths:
@@ -129,11 +129,10 @@ class AspectCusum:
         self.surprises = self.surprises * _FADE + bool(surprise.side)
         self.invalid = self.invalid * _FADE + (observation.calls[0].verdict is not Verdict.VALID)
         self.power *= _FADE
-        if surprise.chance >= UNINFORMATIVE:
-            return
-        self.power += math.log(alternatives[-1][1] / surprise.chance)
+        if is_informative := surprise.chance < UNINFORMATIVE:
+            self.power += math.log(alternatives[-1][1] / surprise.chance)
         for index, (side, rate) in enumerate(alternatives):
-            if rate > surprise.chance:
+            if is_informative and rate > surprise.chance:
                 odds = rate / surprise.chance if surprise.side == side else (1 - rate) / (1 - surprise.chance)
                 if (total := self.sums.get(index, 0) + math.log(odds)) > 0:
                     self.sums[index] = total

@@ -17,6 +17,9 @@ _MIXED = len(_LENGTHS)
 _CAUTION = 2.3  # standard errors
 _REMEMBERED = 2000
 UNINFORMATIVE = 0.8
+# Held calls do not correct an estimate, so one that is too low by chance would raise an alarm in the end. It is
+# therefore trusted for only so many calls for each that it rests on.
+_TRUSTED_FOR = 3
 
 
 class Surprise(NamedTuple):
@@ -25,6 +28,13 @@ class Surprise(NamedTuple):
     side: int
     chance: float
     kind: int = -1
+
+
+class Held(NamedTuple):
+    """The calls that are not learnt yet, because they may be the start of a change."""
+
+    kinds: list[int]  # of their tickets' pasts
+    repeats: int  # the surprises among them of this very ticket; one more of those proves little
 
 
 @dataclass(frozen=True)
@@ -36,21 +46,22 @@ class Novelty:
     slack: float  # on the odds: a hosted endpoint has calm days and restless ones
     alternatives: tuple[tuple[int, float], ...] = ((1, 0.2), (1, 0.5), (1, 0.9))
 
-    def surprise(self, value: int, trail: Sequence[int], record: NoveltyCounts, repeats: int) -> Surprise:
-        """`repeats` counts this ticket's surprises that are not in its trail yet. One more of them proves little."""
+    def surprise(self, value: int, trail: Sequence[int], record: NoveltyCounts, held: Held) -> Surprise:
         kind = kind_of(trail)
-        return Surprise(value not in trail, max(self.chance(kind, record), repeats / (len(trail) + repeats)), kind)
+        chance = self.chance(kind, record, held.kinds.count(kind))
+        return Surprise(value not in trail, max(chance, held.repeats / (len(trail) + held.repeats)), kind)
 
     def is_still_off(self, value: int, trail: Sequence[int], side: int) -> bool:
         return value not in trail
 
-    def chance(self, kind: int, record: NoveltyCounts) -> float:
+    def chance(self, kind: int, record: NoveltyCounts, held: int = 0) -> float:
         """A longer steady past is no likelier to end than a shorter one, so it may lean on those."""
         seen, new, least = 0.0, 0.0, 1.0
         for each in range(kind, -1, -1) if kind < _MIXED else (kind,):
             if each in record:
                 seen, new = seen + record[each][0], new + record[each][1]
-                least = min(least, wilson(new / seen, seen, _CAUTION).high)
+                if held <= _TRUSTED_FOR * seen:
+                    least = min(least, wilson(new / seen, seen, _CAUTION).high)
         return max(self.floor, self.slack * least / (self.slack * least + 1 - least))
 
 
@@ -64,7 +75,7 @@ class Amount:
     alternatives: tuple[tuple[int, float], ...] = ((1, 0.65), (-1, 0.65))
     usual_chance: float = 0.4
 
-    def surprise(self, value: int, trail: Sequence[int], record: NoveltyCounts, repeats: int) -> Surprise:
+    def surprise(self, value: int, trail: Sequence[int], record: NoveltyCounts, held: Held) -> Surprise:
         if max(trail) - self.gap <= value <= min(trail) + self.gap:
             return Surprise(0, self.usual_chance)
         # A first call is often a slow one, so it alone cannot show that later ones are quick.
