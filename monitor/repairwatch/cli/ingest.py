@@ -51,7 +51,7 @@ def ingest(
             raise Exit(INTERRUPTED) from None
     has_calls = found.unmatched or any(each.calls or each.already_counted for each in found.targets)
     if found.bad_lines and not has_calls:
-        raise InputError(f"no call could be read, and {count(found.bad_lines, 'line')} could not be used")
+        raise InputError("no call could be read, for the reasons above")
     if as_json:
         print_json(found)
         return
