@@ -8,9 +8,11 @@ import sys
 from collections import Counter
 from contextlib import closing
 from datetime import datetime
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
 from repairwatch.config.load import load_config
 from repairwatch.core.clock import Clock
@@ -21,6 +23,7 @@ from tests.project import FakeClock
 from tests.provider import Raw, completion
 
 LAST_USED = 1_790_871_300.0
+FORMAT_3_SAVED = 1_798_720_037.5
 EVERY_FORMAT = pytest.mark.parametrize("stored", [1, 2], indirect=True)
 
 
@@ -75,6 +78,29 @@ def test_all_that_was_open_becomes_an_incident_and_can_end(stored, monkeypatch):
     for _ in range(2):
         targets = stored("run", "--json").json["targets"]
     assert [target["problems"] for target in targets] == [[]] * 5
+
+
+@pytest.fixture
+def stored_with_traffic(project, monkeypatch):
+    """The store of format 3, at the time when it was saved. A stored key that nothing reads any more is an error."""
+    shutil.unpack_archive(Path(__file__).with_name("format-3.zip"), project.folder)
+    monkeypatch.setattr(Clock, "now", lambda _: FORMAT_3_SAVED)
+    monkeypatch.setattr(TypeAdapter, "validate_json", partialmethod(TypeAdapter.validate_json, extra="forbid"))
+    return project
+
+
+def test_traffic_a_silence_and_spending_come_back(stored_with_traffic):
+    saved = [json.loads(line) for line in (stored_with_traffic.folder / "export.jsonl").read_text().splitlines()]
+    assert within(stored_with_traffic.exported("--source", "all"), saved) == saved
+    for command in (["status"], ["baseline"], ["failures", "--since", "2020-01-01"]):
+        saved = json.loads((stored_with_traffic.folder / f"{command[0]}.json").read_text())
+        assert within(stored_with_traffic(*command, "--json").json, saved) == saved
+
+
+def test_all_that_the_detectors_had_learnt_is_read_again(stored_with_traffic):
+    assert stored_with_traffic("baseline", "accept", "--note", "known").code == 0
+    problems = stored_with_traffic("status", "--json").target["problems"]
+    assert {problem["kind"] for problem in problems} == {"failing", "outdated"}
 
 
 def test_the_ledger_and_the_detectors_carry_on(stored):
