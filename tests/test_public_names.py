@@ -22,11 +22,10 @@ def test_public_names_are_never_taken_away_or_added_by_accident(project, provide
     for _ in range(2):
         project("run")
     provider.answer = lambda call: completion(record(severity="?") if call.number < 15 else record(), model="other")
-    found, pinned = set(filter(is_documented, public_names(project))), set(PINNED.read_text().splitlines())
+    found, pinned = set(public_names(project)), set(PINNED.read_text().splitlines())
     assert sorted(pinned - found) == [], "programs rely on these: keep them working"
-    assert not found - pinned, f"these become a promise; add them to {PINNED.name}:\n" + "\n".join(
-        sorted(found - pinned)
-    )
+    new = sorted(filter(is_documented, found - pinned))
+    assert not new, f"these become a promise; add them to {PINNED.name}:\n" + "\n".join(new)
 
 
 def test_each_class_name_has_one_meaning():
