@@ -1,6 +1,7 @@
 """The change tests alone, on recorded and simulated replies."""
 
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -57,6 +58,23 @@ def test_a_few_replies_that_repeat_by_chance_do_not_make_new_ones_a_change(repea
             watched.call(ticket, f"reply {0 if run == 2 and ticket < repeated else run}")
     assert watched.opened == []
     assert watched.detector.state.tests["answers"].held == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_panel_of_tickets_that_were_steady_by_luck_is_no_change(seed):
+    """Every ticket strays on a fifth of its calls. The panel drops each one that does, and takes a fresh one."""
+    watched, random = Watched(), Random(seed)
+
+    def send(ticket, is_panel):
+        reply = "stray" if random.random() < 0.2 else "usual"
+        watched.take(replace(watched.observe(ticket, reply), is_panel=is_panel))
+        return reply == "usual"
+
+    for ticket in range(200):
+        is_steady = send(ticket, is_panel=False)
+        while is_steady:
+            is_steady = send(ticket, is_panel=True)
+    assert watched.opened == []
 
 
 def test_one_ticket_that_flips_for_good_is_no_change():
