@@ -22,8 +22,9 @@ DOWN_AFTER_LOST_TICKETS = 3
 DOWN_WHILE_LOSING_CALLS = 8
 MAX_LOST_SHARE = 0.2
 CALL_WINDOWS = (ENOUGH, 50, 200)
-# A ticket that is lost so often in a row, while others are answered, counts as refused whatever the cause.
-REFUSED_AFTER = 3
+# A ticket counts as refused, whatever the cause, once random losses would give its streak less often than this.
+# With the lowest share that is assumed for those, that takes three losses in a row.
+REFUSED_BELOW_CHANCE, _LOWEST_RANDOM_LOSS = 5e-5, 0.01
 REFUSAL_ALPHA = 0.001
 _REFUSAL_RUNS = 16
 _MOST_STREAKS = 1000
@@ -106,9 +107,11 @@ class RefusalDetector(Detector[Review]):
         if not self._sent or len(lost) >= max(DOWN_AFTER_LOST_TICKETS, len(self._sent) / 2):
             return []  # an outage says nothing of single tickets
         sent = {each.ticket for each in self._sent}
-        streaks = {each.ticket: state.streaks.get(each.ticket, 0) + 1 for each in lost}
-        streaks |= {key: times for key, times in state.streaks.items() if key not in sent}
-        refused = [each for each in lost if each.is_refused or streaks[each.ticket] >= REFUSED_AFTER]
+        newly_lost = sum(each.ticket not in state.streaks for each in lost)
+        random_loss = max(newly_lost / max(1, len(sent - state.streaks.keys())), _LOWEST_RANDOM_LOSS)
+        streaks = {each.ticket: state.streaks.get(each.ticket, 1) * random_loss for each in lost}
+        streaks |= {key: chance for key, chance in state.streaks.items() if key not in sent}
+        refused = [each for each in lost if each.is_refused or streaks[each.ticket] < REFUSED_BELOW_CHANCE]
         runs, usual = [CallCounts(len(self._sent), len(refused)), *state.refusals[:-1]], _total(state.refusals[-1:])
         now, runs, usual = self._follow(before, runs, usual) if before else self._test(review, runs, usual)
         if now and refused:

@@ -137,7 +137,8 @@ class AvailabilityState:
     silent_from: tuple[float, int] | None = None  # the time and the run at which that streak began
     calls: tuple[CallCounts, ...] = ()  # of the latest runs, newest first
     refusals: tuple[CallCounts, ...] = ()  # the same for tickets that were refused; the last sums all older runs
-    streaks: dict[int, int] = field(default_factory=dict)  # for tickets that were lost last time, how often in a row
+    # For each ticket that was lost last time, the chance that random losses would have given its streak.
+    streaks: dict[int, float] = field(default_factory=dict)
     fresh: int = 0  # replies since a cache last answered
 
 
