@@ -8,9 +8,11 @@ import pytest
 
 from benchmarks.changes import QUANTIZATIONS, everything
 from repairwatch.core.result import Verdict
+from repairwatch.detection.changes.answers import AnswerTests
 from repairwatch.detection.observation import Observation, ObservedCall
 from repairwatch.detection.served import ServedDetector, ServedState
 from repairwatch.detection.state import Run
+from repairwatch.detection.tally import Tally
 from repairwatch.store.codec import dumps
 from tests.simulated import SimulatedTarget
 from tests.swaps import Watched, read_series, replies_of
@@ -75,6 +77,12 @@ def test_a_panel_of_tickets_that_were_steady_by_luck_is_no_change(seed):
         while is_steady:
             is_steady = send(ticket, is_panel=True)
     assert watched.opened == []
+
+
+def test_the_panel_s_replies_do_not_use_up_the_time_to_learn():
+    tally, tests = Tally(answered_at=Counter({1: 20}), panel=Tally(answered_at=Counter({1: 8}))), AnswerTests()
+    found = [tests.blind_since(Run(n, "a", 1, n, tally=tally), is_seeing=False) for n in range(1, 10)]
+    assert found == [None] * 8 + [1]
 
 
 def test_one_ticket_that_flips_for_good_is_no_change():

@@ -25,7 +25,7 @@ from repairwatch.detection.state import Run
 from repairwatch.detection.traits import ABSENT, ORDERED_KINDS, Trait, TraitKind, amount_of
 
 MAX_TRAITS = 500
-# A target is blind once no change could have shown for so many runs and so many replies.
+# A target is blind once no change could have shown for so many runs, and so many replies besides the panel's.
 RUNS_TO_LEARN, REPLIES_TO_LEARN = 6, 100
 _GREEDY = "greedy "
 # The panel's whole replies are one trait on a fifth of the calls, so a lower threshold costs as few false alarms.
@@ -81,7 +81,7 @@ class AnswerTests:
     def blind_since(self, run: Run, *, is_seeing: bool) -> float | None:
         """Takes a run's end. Returns since when no change could have shown, once that is more than time to learn."""
         since, runs, replies = self.blind_streak or (run.started, 0, 0)
-        runs, replies = runs + bool(run.tally.judged), replies + run.tally.judged
+        runs, replies = runs + bool(run.tally.judged), replies + run.tally.fair.judged
         self.blind_streak = None if is_seeing else (since, runs, replies)
         return since if not is_seeing and runs >= RUNS_TO_LEARN and replies >= REPLIES_TO_LEARN else None
 
