@@ -29,14 +29,20 @@ class Incidents:
         self._db = database
 
     def save(self, target: str, incidents: Sequence[Incident]) -> None:
-        """Saves incidents. Each replaces the open one with its key, or the one that a killed run had saved."""
+        """Saves incidents. Each replaces the open one with its key, or the one that a killed run had saved.
+
+        A change keeps its first result, which names it. A killed run is taken again in the order in which its replies
+        came back, and there another result may be the first.
+        """
         same = (
-            "SELECT id FROM incidents WHERE target = ? AND kind = ? AND signal = ? AND field IS ? AND scope = ?"
+            "SELECT id, json_extract(body, '$.change.first_result') FROM incidents"
+            " WHERE target = ? AND kind = ? AND signal = ? AND field IS ? AND scope = ?"
             " AND (ending IS NULL OR ending = 'recovered' AND first_run = nullif(?, 0))"
             " ORDER BY ending IS NULL DESC LIMIT 1"
         )
-        for each in sorted(incidents, key=lambda incident: list(Kind).index(incident.kind)):
-            number = self._db.value(same, target, *each.key, each.first_run)
+        for found in sorted(incidents, key=lambda incident: list(Kind).index(incident.kind)):
+            number, first = self._db.one(same, target, *found.key, found.first_run) or (None, None)
+            each = replace(found, change=replace(found.change, first_result=first)) if first else found
             body, whole = dumps(each.brief()), dumps(each)
             self._db.execute(
                 "INSERT OR REPLACE INTO incidents (id, target, kind, signal, field, scope, first_run, last_run, ending,"
