@@ -149,7 +149,11 @@ def test_slower_replies_are_a_change_unless_we_raised_the_concurrency(project, p
 
 
 def test_a_killed_run_is_followed_again_and_told_once(project, provider, settled, hook, monkeypatch):
-    provider.answer = swapped
+    def first_comes_back_late(call):
+        eventually(lambda: call is not provider.calls[sent] or len(provider.calls) > sent + 20)
+        return swapped(call)
+
+    sent, provider.answer = len(provider.calls), first_comes_back_late
     with monkeypatch.context() as patch:
         patch.setattr(Recorder, "_review", lambda *_: None)
         first = run(project)["shifts"][0]["id"]
@@ -192,6 +196,16 @@ def test_the_panel_favours_steady_tickets_is_in_no_rate_and_stops_when_it_is_not
     assert len({result["ticket"] for result in [r for r in results if not r["panel"]][:130]}) == 120
     assert max(Counter(r["ticket"] for r in results if r["panel"] and r["cause"]).values(), default=0) <= 1
     assert (runs[2]["panel"], runs[-1]["panel"] < 4) == (10, True)
+
+
+def test_the_drift_test_leaves_out_the_panel_which_was_picked_for_having_passed(project, provider):
+    project.setup(unlabelled(300), tickets_per_run=48, max_exhaustion=1)
+    for _ in range(3):
+        run(project)
+    known = {call.ticket for call in provider.calls}
+    provider.answer = lambda call: f"Sure: {usual(call)}" if call.ticket in known else usual(call)
+    target = run(project)
+    assert (target["panel"], target["drift"]["wrappers"], kinds(target)) == (20, "stable", ["changed"])
 
 
 def test_a_daily_allowance_brings_the_panel_and_the_config_turns_it_off(project):

@@ -70,7 +70,7 @@ def _rewrite_histories(
         for item in store.results.stream(ResultFilter(run=run.id)):
             if item.pruned:
                 first_whole_run = run.id + 1
-            elif item.result.attempts[0].reply and not item.is_greedy:
+            elif item.result.attempts[0].reply and not item.is_panel:
                 result = _judged_again(item.result, suite.schema) if is_rejudged else item.result
                 is_different |= _verdicts(result) != _verdicts(item.result)
                 ticket = suite.answer_key.tickets.get(item.ticket.key, item.ticket)

@@ -29,16 +29,17 @@ NEW_TICKETS_ALPHA = 0.004
 class RateDetector(Detector[Review]):
     def __init__(self) -> None:
         self._judged: list[Observation] = []
-        self._is_all_greedy = True
+        self._is_all_panel = True
 
     def update(self, observation: Observation) -> Sequence[Incident]:
-        self._is_all_greedy &= observation.is_greedy
-        if observation.answered and not observation.is_greedy:
+        self._is_all_panel &= observation.is_panel
+        # A ticket stays in the panel until it fails, so its failures would come last more often than by chance.
+        if observation.answered and not observation.is_panel:
             self._judged.append(observation)
         return ()
 
     def conclude(self, review: Review) -> Sequence[Incident]:
-        if self._is_all_greedy and review.state.setup == review.setup.id:
+        if self._is_all_panel and review.state.setup == review.setup.id:
             return []  # a run of one panel ticket leaves the verdicts as they were
         for histories in review.histories.values():
             histories.take_answers(review.suite)
@@ -64,7 +65,7 @@ class RateDetector(Detector[Review]):
         for run in review.own_runs:
             if first_run and (wanted <= 0 or run.id < onset):
                 break
-            first_run, wanted = run.id, wanted - run.tally.judged
+            first_run, wanted = run.id, wanted - run.tally.fair.judged
         histories, measures = review.histories[review.setup.id], {incident.measure for incident in own}
         histories.take_answers(review.suite)
         for measure in histories.measures if is_all else measures:
@@ -220,7 +221,7 @@ def _edit(review: Review) -> Edit | None:
         return None
     if not (edit.has_new_tickets or changed_parts(review.setups[edit.before].parts, review.setup.parts)):
         return None
-    return replace(edit, judged=edit.judged + min(run.tally.judged, a_pass))
+    return replace(edit, judged=edit.judged + min(run.tally.fair.judged, a_pass))
 
 
 def _are_tickets_replaced(review: Review) -> bool:
