@@ -74,8 +74,8 @@ class Review:
         """Brings the figures up to date that every detector may read."""
         self.runs.insert(0, run)
         self.starts[run.id] = run.started
-        baseline, recent, judged = self.setup.baseline, Tally(), run.tally.fair.judged
-        self.set_baseline(runs=baseline.runs + bool(judged), judged=baseline.judged + judged)
+        baseline, recent = self.setup.baseline, Tally()
+        self.set_baseline(runs=baseline.runs + bool(run.tally.judged), judged=baseline.judged + run.tally.judged)
         wanted = min(RECENT_TICKETS, len(self.suite.tickets))
         for each in self.own_runs:
             recent.include(each.tally)
