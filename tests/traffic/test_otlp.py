@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from google.protobuf.json_format import ParseDict
 from google.protobuf.wrappers_pb2 import BytesValue
 from google.rpc.status_pb2 import Status
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from repairwatch.core.errors import InputError
 from repairwatch.traffic import otlp_limits
@@ -103,3 +105,14 @@ def test_an_export_may_reach_each_limit_but_not_pass_it(monkeypatch, is_json):
     for key in ("events", "attributes"):
         with pytest.raises(InputError, match="more than 50 attributes"):
             decoded([sending.span() | {key: [{}] * 30}] * 2)
+    with pytest.raises(InputError, match="more than 50 attributes"):
+        decoded([sending.span() | {"events": [{"attributes": [{}] * 51}]}])
+
+
+@pytest.mark.parametrize(("signal", "groups"), [("traces", "resourceSpans"), ("logs", "resourceLogs")])
+def test_the_attributes_of_a_resource_count_toward_the_limit(monkeypatch, signal, groups):
+    monkeypatch.setattr(otlp_limits, "MAX_PARTS", 50)
+    empty = ExportTraceServiceRequest() if signal == "traces" else ExportLogsServiceRequest()
+    export = ParseDict({groups: [{"resource": {"attributes": [{}] * 30}}] * 2}, empty)
+    with pytest.raises(InputError, match="more than 50 attributes"):
+        decode(export.SerializeToString(), signal, False)

@@ -97,12 +97,14 @@ def _encoded(message: Message, is_json: bool) -> bytes:
 def _spans(body: bytes) -> Iterator[Span]:
     parts = 0
     for group in ExportTraceServiceRequest.FromString(body).resource_spans:
+        check_parts(parts := parts + len(group.resource.attributes))
         service = _attributes(group.resource.attributes).get("service.name")
         for scoped in group.scope_spans:
             scope = scoped.scope.name
             for span in scoped.spans:
                 pairs, events = span.attributes, span.events
                 check_parts(parts := parts + len(pairs) + len(events))
+                check_parts(parts := parts + sum(len(each.attributes) for each in events))
                 yield Span(
                     span.trace_id.hex(),
                     span.span_id.hex(),
@@ -122,6 +124,7 @@ def _spans(body: bytes) -> Iterator[Span]:
 def _logs(body: bytes) -> Iterator[Event]:
     parts = 0
     for group in ExportLogsServiceRequest.FromString(body).resource_logs:
+        check_parts(parts := parts + len(group.resource.attributes))
         service = _attributes(group.resource.attributes).get("service.name")
         for scoped in group.scope_logs:
             scope = scoped.scope.name
