@@ -24,6 +24,7 @@ from tests.provider import Raw, completion
 
 LAST_USED = 1_790_871_300.0
 FORMAT_3_SAVED = 1_798_720_037.5
+SAVED_COMMANDS = (["status"], ["baseline"], ["failures", "--since", "2020-01-01"])
 EVERY_FORMAT = pytest.mark.parametrize("stored", [1, 2], indirect=True)
 
 
@@ -33,6 +34,10 @@ def stored(request, project):
     shutil.copytree(folder, project.folder, dirs_exist_ok=True)
     project.config.write_text(project.config.read_text().replace("http://127.0.0.1:1", project.url))
     return project
+
+
+def saved_export(project):
+    return [json.loads(line) for line in (project.folder / "export.jsonl").read_text().splitlines()]
 
 
 def within(found, saved):
@@ -48,13 +53,13 @@ def within(found, saved):
 
 @EVERY_FORMAT
 def test_every_result_comes_back_with_its_trail(stored):
-    saved = [json.loads(line) for line in (stored.folder / "export.jsonl").read_text().splitlines()]
+    saved = saved_export(stored)
     assert within(stored.exported("--source", "all"), saved) == saved
     assert len({(line["outcome"], line["source"], line["pruned"]) for line in saved}) >= 5
 
 
 @EVERY_FORMAT
-@pytest.mark.parametrize("command", [["status"], ["baseline"], ["failures", "--since", "2020-01-01"]])
+@pytest.mark.parametrize("command", SAVED_COMMANDS)
 def test_verdicts_baselines_and_failures_come_back(stored, command):
     saved = json.loads((stored.folder / f"{command[0]}.json").read_text())
     found = stored(*command, "--json").json
@@ -90,9 +95,9 @@ def stored_with_traffic(project, monkeypatch):
 
 
 def test_traffic_a_silence_and_spending_come_back(stored_with_traffic):
-    saved = [json.loads(line) for line in (stored_with_traffic.folder / "export.jsonl").read_text().splitlines()]
+    saved = saved_export(stored_with_traffic)
     assert within(stored_with_traffic.exported("--source", "all"), saved) == saved
-    for command in (["status"], ["baseline"], ["failures", "--since", "2020-01-01"]):
+    for command in SAVED_COMMANDS:
         saved = json.loads((stored_with_traffic.folder / f"{command[0]}.json").read_text())
         assert within(stored_with_traffic(*command, "--json").json, saved) == saved
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from repairwatch.core.result import Verdict
 from repairwatch.detection.changes.evidence import OpenChange
 from repairwatch.detection.changes.history import Histories, ReplyHistory, value_of
-from repairwatch.detection.changes.surprise import ASPECT_RULES, UNINFORMATIVE, Held, NoveltyCounts, Surprise, note
+from repairwatch.detection.changes.surprise import ASPECT_RULES, UNINFORMATIVE, NoveltyCounts, Surprise, note
 from repairwatch.detection.incidents import ChangeEvidence, Incident, Kind
 from repairwatch.detection.observation import Observation
 from repairwatch.detection.served import ServedCounts
@@ -114,9 +114,8 @@ class AspectCusum:
     def _surprise(self, observation: Observation, value: int, history: ReplyHistory) -> Surprise | None:
         if not (trail := history.trails.get(self.aspect)):
             return None
-        own = (call.surprise for call in self.held if call.observation.history_key == observation.history_key)
-        kinds = [call.surprise.kind for call in self.held if call.surprise]
-        held = Held(kinds, sum(bool(each and each.side) for each in own))
+        ticket = observation.history_key
+        held = ((call.observation.history_key == ticket, call.surprise) for call in self.held if call.surprise)
         return ASPECT_RULES[self.aspect].surprise(value, trail, self.record, held)
 
     def _add(self, surprise: Surprise | None, observation: Observation) -> None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,11 +30,9 @@ class Surprise(NamedTuple):
     kind: int = -1
 
 
-class Held(NamedTuple):
-    """The calls that are not learnt yet, because they may be the start of a change."""
-
-    kinds: list[int]  # of their tickets' pasts
-    repeats: int  # the surprises among them of this very ticket; one more of those proves little
+# The calls that are not learnt yet, because they may be the start of a change: whether each is of the same ticket as
+# the present call, and its surprise.
+Held = Iterable[tuple[bool, Surprise]]
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,12 @@ class Novelty:
     alternatives: tuple[tuple[int, float], ...] = ((1, 0.2), (1, 0.5), (1, 0.9))
 
     def surprise(self, value: int, trail: Sequence[int], record: NoveltyCounts, held: Held) -> Surprise:
-        kind = kind_of(trail)
-        chance = self.chance(kind, record, held.kinds.count(kind))
-        return Surprise(value not in trail, max(chance, held.repeats / (len(trail) + held.repeats)), kind)
+        kind, alike, repeats = kind_of(trail), 0, 0
+        for is_own, each in held:
+            alike += each.kind == kind
+            repeats += is_own and bool(each.side)  # one more surprise of the same ticket proves little
+        chance = max(self.chance(kind, record, alike), repeats / (len(trail) + repeats))
+        return Surprise(value not in trail, chance, kind)
 
     def is_still_off(self, value: int, trail: Sequence[int], side: int) -> bool:
         return value not in trail
