@@ -37,3 +37,15 @@ def test_a_doubling_is_nearly_always_seen_within_three_days():
         return test.noticed > 0
 
     assert sum(is_seen(Random(seed)) for seed in range(40)) >= 35
+
+
+@pytest.mark.parametrize(("history", "needed"), [(5000, 15), (200_000, 17)])
+def test_a_busy_target_needs_a_few_more_failures_for_an_alarm(history, needed):
+    test, failures = RateTest(), 0
+    for _ in range(history // 50):
+        test.usual.learn(50, 1, at=1)
+    while not test.rise:
+        failures += 1
+        for cause in ("no_json", None, None, None, None):
+            test.update(cause, 0, at=1 + 600 * failures)
+    assert failures == needed

@@ -14,6 +14,8 @@ from repairwatch.detection.tally import commonest
 
 # The log-likelihood ratios at which a rise is told, and at which it has ended.
 ALARM, RECOVERY = 10.5, 9.0
+# A busy target has more chances of a false alarm, so past this many requests its threshold rises with their logarithm.
+_BUSY = 10_000
 # So many requests in a row can bring only this part of an alarm, unless they are spread over a long time.
 _BLOCK, _MOST_OF_A_BLOCK, _LONG_TIME = 25, 0.25, 3600
 _HOURS_OF_A_SLOT = 2
@@ -109,9 +111,9 @@ class Excursion:
     def log_odds_of_a_rise(self, *, is_bad: bool) -> float:
         return math.log(self.risen / self.usual if is_bad else (1 - self.risen) / (1 - self.usual))
 
-    def add_within_block(self, gain: float, at: float) -> None:
+    def add_within_block(self, gain: float, at: float, alarm: float) -> None:
         began, brought = (at, 0) if self.level.requests % _BLOCK == 1 else self.block
-        most = ALARM * (_MOST_OF_A_BLOCK + abs(at - began) / _LONG_TIME)
+        most = alarm * (_MOST_OF_A_BLOCK + abs(at - began) / _LONG_TIME)
         gain = min(gain, most - brought)
         self.total, self.block = self.total + gain, (began, brought + gain)
 
@@ -124,6 +126,10 @@ class RateTest:
     undecided: Excursion | None = None  # may be the start of a rise, or during a rise its end
     rise: Excursion | None = None
     noticed: float = 0
+
+    @property
+    def alarm(self) -> float:
+        return ALARM + math.log(max(1, self.usual.overall.requests / _BUSY))
 
     def update(self, cause: str | None, call: int, at: float) -> None:
         if self.rise:
@@ -138,8 +144,8 @@ class RateTest:
         elif undecided.level.requests % _BLOCK == 0:  # the time of day moves on
             undecided.usual, undecided.risen = (usual := self.usual.at(at)), _risen(usual)
         undecided.count(cause)
-        undecided.add_within_block(undecided.log_odds_of_a_rise(is_bad=cause is not None), at)
-        if undecided.total >= ALARM:
+        undecided.add_within_block(undecided.log_odds_of_a_rise(is_bad=cause is not None), at, self.alarm)
+        if undecided.total >= self.alarm:
             self.rise, self.undecided, self.noticed = undecided, None, at
         elif undecided.total <= 0:
             self.usual.learn(undecided.level.requests, undecided.level.bad, at)
