@@ -1,6 +1,6 @@
 """How soon a fall in production's traffic is seen, and how often steady traffic raises a warning.
 
-python -m benchmarks.traffic_verdicts rise steady
+python -m benchmarks.traffic_verdicts rise early steady
 python -m benchmarks.traffic_verdicts versions --versions FILE
 
 FILE has the replies that Lingjiao Chen and others collected (github.com/lchen001/LLMDrift), as gzipped JSON lines of
@@ -18,6 +18,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from repairwatch.config.load import build_config
+from repairwatch.core.result import ParseCause, Verdict
+from repairwatch.detection.detector import TrafficReview
+from repairwatch.detection.observation import Observation, ObservedCall
+from repairwatch.detection.traffic.rates import TrafficRateDetector
 from repairwatch.service.monitor import Monitor
 from tests.project import FakeClock
 from tests.simulated_traffic import Production
@@ -52,6 +56,18 @@ def rise(options):
         print(f"2% to 6% after {before} calls: median {statistics.median(delays)}; not within 3,000 calls: {missed}")
 
 
+def early(options):
+    """These alarms are too rare to count through the store, so the calls go straight to the test of rates."""
+    good, bad = (ObservedCall(Verdict.VALID),), (ObservedCall(Verdict.PARSE, ParseCause.NO_JSON),)
+    alarms, targets = 0, 25 * options.orders
+    for chance in (random.Random(seed).random for seed in range(targets)):
+        detector, ended = TrafficRateDetector(), []
+        for second in range(1, 3001):
+            ended += detector.update(Observation(0, bad if chance() < 0.02 else good, started=second))
+        alarms += bool(ended or detector.conclude(TrafficReview(second, [])))
+    print(f"a steady 2%: a false alarm within the first 3,000 calls on {alarms} of {targets:,} targets")
+
+
 def steady(options):
     for calls_a_day, months in ((33_334, options.months), (1000, 5 * options.months)):
         for seed in range(months):
@@ -82,7 +98,7 @@ def versions(options):
 
 
 def main():
-    cases = {case.__name__: case for case in (rise, steady, versions)}
+    cases = {case.__name__: case for case in (rise, early, steady, versions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--orders", type=int, default=100)
