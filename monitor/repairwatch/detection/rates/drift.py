@@ -154,8 +154,8 @@ class _Rates:
         return replace(incident, explanation=explain_regression(incident, changed))
 
     def _alpha(self, measure: Measure, alpha: float) -> float:
-        """The signals that do not page are four, so each may raise half as many false alarms as the one that does."""
-        alpha = alpha if measure.signal is Signal.EXHAUSTION else alpha / 2
+        """The signals that do not page are four, and together may raise as many false alarms as the one that does."""
+        alpha = alpha if measure.signal is Signal.EXHAUSTION else alpha / 4
         return alpha / (1 if measure.field is None else max(1, len(self._review.run.tally.scored)))
 
     def _follow(self, incident: Incident) -> tuple[Finding, Incident]:
